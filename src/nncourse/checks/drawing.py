@@ -1,0 +1,104 @@
+"""The student's side of a plot check: run their function and list what it drew."""
+
+from collections.abc import Callable
+from typing import Any
+from unittest.mock import patch
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PathCollection, QuadMesh
+from matplotlib.container import BarContainer
+from matplotlib.contour import ContourSet
+from matplotlib.figure import Figure
+
+
+def describe_drawing(draw: Callable[[], object]) -> list[dict[str, Any]]:
+    """Describe every axes that `draw` made or returned. Nothing is rendered."""
+    earlier = set(plt.get_fignums())
+
+    def skip(*args: object, **kwargs: object) -> None:
+        """Showing or closing would discard the figure; layout only costs time."""
+
+    try:
+        with (
+            patch.multiple(plt, show=skip, close=skip),
+            patch.multiple(Figure, show=skip, tight_layout=skip),
+        ):
+            returned = draw()
+        figures = [plt.figure(number) for number in plt.get_fignums() if number not in earlier]
+        if isinstance(returned, Figure) and returned not in figures:
+            figures.append(returned)
+        return [
+            _describe(axes)
+            for figure in figures
+            for axes in figure.axes
+            if axes.get_visible() and axes.get_label() != "<colorbar>" and axes.has_data()
+        ]
+    finally:
+        for number in set(plt.get_fignums()) - earlier:
+            plt.close(number)
+
+
+def _describe(axes: Axes) -> dict[str, Any]:
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    curves, fields, contours = [], [], []
+
+    def add_curve(points: Any, label: object, joined: bool) -> None:
+        x, y = np.asarray(points, float).reshape(-1, 2).T
+        shown = "" if str(label).startswith("_") else str(label)
+        curves.append({"x": x, "y": y, "label": shown, "joined": joined})
+
+    legends = [legend for legend in [axes.get_legend(), *figure.legends] if legend]
+    legend = [text.get_text() for each in legends for text in each.get_texts()]
+    lines = [line for line in axes.lines if line.get_visible()]
+    # `legend(["a", "b"])` names the lines in order without labelling them.
+    by_order = all(str(line.get_label()).startswith("_") for line in lines)
+    for index, line in enumerate(lines):
+        label = legend[index] if by_order and index < len(legend) else line.get_label()
+        add_curve(line.get_xydata(), label, line.get_linestyle() != "None")
+    for bars in axes.containers:
+        if isinstance(bars, BarContainer):
+            tops = [(bar.get_center()[0], bar.get_height()) for bar in bars]
+            add_curve(tops, bars.get_label(), False)
+    for item in axes.collections:
+        if isinstance(item, PathCollection):
+            add_curve(item.get_offsets(), item.get_label(), False)
+        elif isinstance(item, ContourSet):
+            for level, path in zip(item.levels, item.get_paths(), strict=False):
+                rings = path.to_polygons(closed_only=False) if len(path.vertices) else []
+                contours.append({"level": level, "filled": item.filled, "paths": rings})
+        elif isinstance(item, QuadMesh):
+            corners = np.asarray(item.get_coordinates())
+            centres = (corners[1:, 1:] + corners[:-1, :-1]) / 2
+            fields.append(_field(centres[..., 0], centres[..., 1], item.get_array()))
+        elif isinstance(item, LineCollection):
+            for segment in item.get_segments():
+                add_curve(segment, item.get_label(), True)
+    for image in axes.images:
+        values = np.asarray(image.get_array())
+        left, right, bottom, top = image.get_extent()
+        first, last = (bottom, top) if image.origin == "lower" else (top, bottom)
+        across = np.linspace(left, right, 2 * values.shape[1] + 1)[1::2]
+        down = np.linspace(first, last, 2 * values.shape[0] + 1)[1::2]
+        x, y = np.meshgrid(across, down)
+        fields.append(_field(x, y, values))
+
+    shared_x = [other.get_xlabel() for other in axes.get_shared_x_axes().get_siblings(axes)]
+    shared_y = [other.get_ylabel() for other in axes.get_shared_y_axes().get_siblings(axes)]
+    return {
+        "title": axes.get_title() or axes.get_title("left") or axes.get_title("right"),
+        "xlabel": axes.get_xlabel() or max(shared_x) or figure.get_supxlabel(),
+        "ylabel": axes.get_ylabel() or max(shared_y) or figure.get_supylabel(),
+        "xscale": axes.get_xscale(),
+        "yscale": axes.get_yscale(),
+        "legend": legend,
+        "curves": curves,
+        "fields": [field for field in fields if field["x"].size == field["value"].size],
+        "contours": contours,
+    }
+
+
+def _field(x: Any, y: Any, values: Any) -> dict[str, Any]:
+    return {"x": np.ravel(x), "y": np.ravel(y), "value": np.asarray(values, float).ravel()}
