@@ -1,0 +1,26 @@
+"""The `nncourse` command. Each command imports what it needs when run, so `--help` is quick."""
+
+import logging
+from typing import Any
+
+import click
+
+from nncourse import CourseError
+from nncourse.cli import preparing, week
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (CourseError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Commands, commands=[*preparing.COMMANDS, *week.COMMANDS])
+@click.version_option(package_name="nncourse")
+def main() -> None:
+    """Hand out, grade and report on an nbgrader course. Run it in the course folder."""
+    log = logging.getLogger("nncourse")
+    log.setLevel(logging.INFO)
+    log.handlers = [logging.StreamHandler()]

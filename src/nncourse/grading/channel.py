@@ -1,0 +1,44 @@
+"""Messages of plain data between a submission and its judge."""
+
+import socket
+from typing import Any
+
+import msgpack
+
+_MOST_BYTES = 48 * 2**20
+
+
+class Channel:
+    def __init__(self, connection: socket.socket) -> None:
+        self.connection = connection
+        self._incoming = msgpack.Unpacker(max_buffer_size=2 * _MOST_BYTES, max_array_len=2**21)
+        self._received = 0
+
+    def send(self, message: dict[str, Any], timeout: float | None = None) -> None:
+        self.connection.settimeout(timeout)
+        self.connection.sendall(msgpack.packb(message, unicode_errors="replace"))
+
+    def receive(self, timeout: float | None = None) -> dict[str, Any] | None:
+        """The next message, or None if it is not whole yet. Nonsense raises ValueError."""
+        if (message := self._next()) is None:
+            self.connection.settimeout(timeout)
+            try:
+                chunk = self.connection.recv(2**18)
+            except TimeoutError:
+                return None
+            if not chunk:
+                raise EOFError
+            self._received += len(chunk)
+            if self._received > _MOST_BYTES:
+                raise ValueError(f"it returned more than {_MOST_BYTES // 2**20} MB")
+            self._incoming.feed(chunk)
+            message = self._next()
+        return message
+
+    def _next(self) -> dict[str, Any] | None:
+        for message in self._incoming:
+            if not isinstance(message, dict):
+                raise ValueError("it interfered with the grader's connection")
+            self._received = 0
+            return message
+        return None

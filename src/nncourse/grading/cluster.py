@@ -1,0 +1,48 @@
+"""Grade on a Dask cluster. Each job carries its files, so no file system is shared."""
+
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import Any
+
+from nncourse import CourseError
+from nncourse.grading.pool import Pool
+from nncourse.grading.records import Graded, Job
+
+_pools: dict[str, Pool] = {}  # on a Dask worker: one for each run that is using it
+
+
+def _grade(run: str, job: Job) -> dict[str, Graded] | str:
+    return _pools.setdefault(run, Pool()).grade(job)
+
+
+def _finish(run: str) -> None:
+    if pool := _pools.pop(run, None):
+        pool.close()
+
+
+@contextmanager
+def on_cluster(address: str) -> Iterator[tuple[Any, int]]:
+    """Gives a function that submits a job, and how many jobs the cluster runs at once."""
+    try:
+        import distributed
+    except ImportError:
+        raise CourseError("Grading on Dask needs the extra: pip install '.[dask]'") from None
+    try:
+        client = distributed.Client(address, set_as_default=False)
+        client.wait_for_workers(1, timeout=client._timeout)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise CourseError(f"The Dask cluster at {address} cannot be used: {error}") from None
+
+    with client:
+        executor = client.get_executor(pure=False)
+
+        def submit(job: Job) -> Future[Any]:
+            return executor.submit(_grade, client.id, job)
+
+        try:
+            yield submit, sum(client.nthreads().values())
+        finally:
+            executor.shutdown(wait=False)
+            if client.status == "running":
+                client.run(_finish, client.id, on_error="ignore")

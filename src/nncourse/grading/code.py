@@ -1,0 +1,109 @@
+"""What a cell's code defines, reads and imports, found without running it."""
+
+import ast
+import symtable
+import warnings
+from functools import lru_cache
+
+from IPython.core.inputtransformer2 import TransformerManager
+
+# Longer cells are still run, but not looked into: parsing takes some 100 times their size.
+_LONGEST = 200_000
+_UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
+_remembered = lru_cache(maxsize=512)
+
+
+@_remembered
+def as_python(source: str) -> str | None:
+    """The cell with IPython's magics spelled out, or None if it is not valid code."""
+    if len(source) > _LONGEST:
+        return None
+    with warnings.catch_warnings(action="ignore"):
+        for spell_out in str, TransformerManager().transform_cell:
+            try:
+                python = spell_out(source)
+                compile(python, "<cell>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+                return python
+            except (*_UNPARSABLE, IndexError):
+                continue
+    return None
+
+
+def parse(source: str) -> ast.Module:
+    """The cell's syntax tree, which is empty if the cell is not valid code."""
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(as_python(source) or "")
+
+
+@_remembered
+def _scan(source: str) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
+    with warnings.catch_warnings(action="ignore"):
+        top = symtable.symtable(as_python(source) or "", "<cell>", "exec")
+    symbols = top.get_symbols()
+    defined = {s.get_name() for s in symbols if s.is_assigned()}
+    imported = {s.get_name() for s in symbols if s.is_imported()}
+    read = {s.get_name() for s in symbols if s.is_referenced() or s.is_assigned()} - defined
+    read |= _read_before_set(source, defined)
+    scopes = top.get_children()
+    while scopes:
+        scope = scopes.pop()
+        read |= {s.get_name() for s in scope.get_symbols() if s.is_global()} - defined
+        scopes += scope.get_children()
+    return frozenset(defined), frozenset(imported), frozenset(read - imported)
+
+
+def _read_before_set(source: str, defined: set[str]) -> set[str]:
+    """Of the names that a cell sets, those whose earlier value it may use, as in `x = x + 1`."""
+    unset, found = set(defined), set()
+    for statement in parse(source).body:
+        if isinstance(statement, ast.FunctionDef):  # its body runs later, if at all
+            unset.discard(statement.name)
+            continue
+        names = [node for node in ast.walk(statement) if isinstance(node, ast.Name)]
+        if isinstance(statement, ast.For):
+            unset -= {n.id for n in ast.walk(statement.target) if isinstance(n, ast.Name)}
+        found |= {n.id for n in names if isinstance(n.ctx, ast.Load)} & unset
+        found |= {
+            node.target.id
+            for node in ast.walk(statement)
+            if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name)
+        } & unset
+        if isinstance(statement, ast.Assign):
+            unset -= {n.id for n in names if isinstance(n.ctx, ast.Store)}
+    return found
+
+
+def defined_names(source: str) -> frozenset[str]:
+    """Functions, classes and variables that the cell sets at its top level."""
+    return _scan(source)[0]
+
+
+def bound_names(source: str) -> frozenset[str]:
+    """The defined names, and the imported ones."""
+    return _scan(source)[0] | _scan(source)[1]
+
+
+def read_names(source: str) -> frozenset[str]:
+    """Names that the cell needs from other cells, or from Python's built-ins."""
+    return _scan(source)[2]
+
+
+def modules_named(statement: ast.AST) -> list[str]:
+    """The dotted names that an import statement asks for; none for other nodes."""
+    if isinstance(statement, ast.Import):
+        return [alias.name for alias in statement.names]
+    if isinstance(statement, ast.ImportFrom) and statement.module:
+        return [f"{statement.module}.{alias.name}" for alias in statement.names]
+    return []
+
+
+@_remembered
+def imported_modules(source: str) -> frozenset[str]:
+    if "import" not in source:
+        return frozenset()
+    return frozenset(name for node in ast.walk(parse(source)) for name in modules_named(node))
+
+
+def uses_checks(source: str) -> bool:
+    """Whether a test cell reaches the student's work through `nncourse.checks.check`."""
+    return "nncourse.checks.check" in imported_modules(source)

@@ -1,0 +1,130 @@
+"""A process that has done the imports, and forks itself once for each submission.
+
+It is split from the worker before the first job arrives, so it never holds a hidden test or
+anyone's work. While a submission runs, it is that submission's warden.
+"""
+
+import ctypes
+import gc
+import json
+import os
+import select
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from nncourse.grading.channel import Channel
+from nncourse.grading.confinement import Confinement
+from nncourse.grading.records import Limits
+from nncourse.grading.shell import Shell
+from nncourse.grading.warden import Warden
+
+SECONDS_BETWEEN_LOOKS = 0.1
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER, _SIGKILL = 1, 36, 9
+
+
+class Nursery:
+    def __init__(
+        self, home: Path, modules: Iterable[str], hidden: Iterable[str], private: Iterable[int]
+    ) -> None:
+        """`private` are the worker's file descriptors, which no submission may inherit."""
+        shell, confinement = Shell.prepared(modules), Confinement(hidden)
+        gc.freeze()  # or the collector would copy the libraries' pages into every fork
+        self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        if os.fork() == 0:
+            try:
+                self._control.close()
+                for descriptor in private:
+                    os.close(descriptor)
+                _serve(theirs, shell, confinement)
+            finally:
+                # Also reached when the worker is killed, which is why the tidying is done here.
+                remove_tree(home)
+                os._exit(0)
+        theirs.close()
+
+    def start(self, scratch: Path, limits: Limits) -> tuple[int, Channel]:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            pid = self._ask({"scratch": str(scratch), "limits": asdict(limits)}, theirs.fileno())
+        return pid, Channel(ours)
+
+    def inspect(self) -> str:
+        return self._ask("inspect")
+
+    def end(self) -> str:
+        return self._ask("end")
+
+    def _ask(self, order: object, *descriptors: int) -> Any:
+        socket.send_fds(self._control, [json.dumps(order).encode()], descriptors)
+        return json.loads(self._control.recv(4096))
+
+
+def remove_tree(folder: Path) -> None:
+    """Unlike `shutil.rmtree`, this copes with folders nested thousands deep."""
+    script = 'chmod -R u+rwx -- "$0"; rm -rf -- "$0"'
+    subprocess.run(["sh", "-c", script, folder], stderr=subprocess.DEVNULL)
+
+
+def _serve(control: socket.socket, shell: Shell, confinement: Confinement) -> None:
+    os.setsid()  # survive a signal to the worker's group, for long enough to end the submission
+    prctl = ctypes.CDLL(None).prctl
+    prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    address_space = psutil.Process().memory_info().vms
+    warden: Warden | None = None
+    try:
+        while True:
+            patience = SECONDS_BETWEEN_LOOKS if warden else None
+            if not select.select([control], [], [], patience)[0] and warden:
+                warden.inspect()
+                continue
+            message, descriptors, _, _ = socket.recv_fds(control, 8192, 1)
+            if not message:
+                return
+            order, reply = json.loads(message), object()
+            if warden is None:
+                scratch, limits = Path(order["scratch"]), Limits(**order["limits"])
+                if (reply := os.fork()) == 0:
+                    try:
+                        control.close()
+                        os.setsid()
+                        prctl(_PR_SET_PDEATHSIG, _SIGKILL)
+                        _move_into(scratch)
+                        confinement.enter(scratch, limits, address_space)
+                        _detach_from_terminal()
+                        shell.serve(Channel(socket.socket(fileno=descriptors[0])), limits)
+                    except Exception as error:  # seen only if it could not be confined
+                        os.write(2, f"nncourse: {error!r}\n".encode())
+                    finally:
+                        os._exit(1)
+                os.close(descriptors[0])
+                warden = Warden(reply, scratch, limits)
+            elif order == "inspect":
+                reply = warden.inspect()
+            else:
+                reply, warden = warden.end(), None
+            control.send(json.dumps(reply).encode())
+    finally:
+        if warden:
+            warden.end()
+
+
+def _move_into(scratch: Path) -> None:
+    os.chdir(scratch)
+    sys.path.insert(0, str(scratch))
+    os.environ.update(HOME=str(scratch), TMPDIR=str(scratch), NBGRADER_EXECUTION="autograde")
+    tempfile.tempdir = None
+
+
+def _detach_from_terminal() -> None:
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for descriptor in 0, 1, 2:
+        os.dup2(nowhere, descriptor)
+    os.close(nowhere)

@@ -1,0 +1,142 @@
+"""Worker processes, kept warm between submissions. Used alike by local threads and by Dask."""
+
+import json
+import os
+import pickle
+import site
+import subprocess
+import sys
+import threading
+from collections import defaultdict
+from contextlib import suppress
+
+from nncourse import CourseError
+from nncourse.grading import code
+from nncourse.grading.confinement import obstacle
+from nncourse.grading.records import Graded, Job
+from nncourse.versions import differences
+
+# All that a confined submission learns of the instructor's environment.
+_PASSED_ON = ("PATH", "HOME", "LANG", "LC_ALL", "TZ", "TMPDIR", "LD_LIBRARY_PATH", "PYTHONPATH")
+_PASSED_ON_PREFIXES = ("OPENBLAS_", "MPLCONFIGDIR", "XDG_CACHE_HOME", "PYTHONDONTWRITEBYTECODE")
+# Other libraries may start threads when imported, so each submission imports those itself.
+_SAFE_TO_FORK = {
+    "matplotlib",
+    "nncourse",
+    "numpy",
+    "pandas",
+    "scipy",
+    "seaborn",
+    "sklearn",
+    "sympy",
+}
+_SET = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "PYTHONHASHSEED": "0",
+    "MPLBACKEND": "module://matplotlib_inline.backend_inline",
+}
+
+
+class Pool:
+    def __init__(self) -> None:
+        self._idle: dict[str, list[subprocess.Popen[bytes]]] = defaultdict(list)
+        self._all: set[subprocess.Popen[bytes]] = set()
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def grade(self, job: Job) -> dict[str, Graded] | str:
+        """The graded notebooks, or why the grader broke down twice. Safe to call from threads."""
+        kind = _worker_settings(job)
+        outcome: dict[str, Graded] | str = "the run was cancelled"
+        for _ in range(2):
+            if (worker := self._take(kind, job)) is None:
+                break
+            assert worker.stdin and worker.stdout
+            try:
+                pickle.dump(job, worker.stdin)
+                worker.stdin.flush()
+                outcome = pickle.load(worker.stdout)
+            except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+                outcome = "its worker process died"
+            if not isinstance(outcome, str):
+                self._idle[kind].append(worker)
+                break
+            self._dismiss(worker)
+        return outcome
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+        for worker in list(self._all):
+            self._dismiss(worker)
+
+    def _take(self, kind: str, job: Job) -> subprocess.Popen[bytes] | None:
+        with self._lock:
+            if self._closed:
+                return None
+            if self._idle[kind]:
+                return self._idle[kind].pop()
+            refuse_if_unfit(job)
+            worker = subprocess.Popen(
+                [sys.executable, "-P", "-m", "nncourse.grading.worker", kind],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=_environment(job.method.confine),
+                start_new_session=True,  # Ctrl-C is for the coordinator, which then hangs up
+            )
+            self._all.add(worker)
+            return worker
+
+    def _dismiss(self, worker: subprocess.Popen[bytes]) -> None:
+        self._all.discard(worker)
+        assert worker.stdin
+        with suppress(OSError, ValueError):
+            worker.stdin.close()
+        try:
+            worker.wait(5)
+        except subprocess.TimeoutExpired:
+            worker.kill()
+            worker.wait()
+
+
+def refuse_if_unfit(job: Job) -> None:
+    """Stop unless this machine would grade as the coordinator expects."""
+    if unlike := differences(job.method.versions):
+        raise CourseError(f"A worker refuses to grade, because on it {'; '.join(unlike)}.")
+    if not job.method.confine:
+        return
+    reason = obstacle()
+    if not all(master.in_python for master in job.assignment.notebooks):
+        reason = "only Python notebooks can be confined"
+    if reason:
+        raise CourseError(
+            f"This system cannot confine the submissions: {reason}. To accept the risk of running "
+            "students' code with your own rights, put `c.Grader.confine = False` in "
+            "nbgrader_config.py."
+        )
+
+
+def _worker_settings(job: Job) -> str:
+    """What a worker imports before it forks: only what the students' copy already names."""
+    modules = {
+        module
+        for master in job.assignment.notebooks
+        for cell in master.cells
+        if cell.cell_type == "code"
+        for module in code.imported_modules(cell.released)
+        if module.partition(".")[0] in _SAFE_TO_FORK
+    }
+    method = job.method
+    settings = {"modules": sorted(modules), "hidden": method.hidden, "confine": method.confine}
+    return json.dumps(settings)
+
+
+def _environment(confine: bool) -> dict[str, str]:
+    passed = {
+        name: value
+        for name, value in os.environ.items()
+        if not confine or name in _PASSED_ON or name.startswith(_PASSED_ON_PREFIXES)
+    }
+    return passed | _SET | {"PYTHONUSERBASE": site.getuserbase()}

@@ -1,0 +1,68 @@
+"""Tell the instructor how far grading is, and at the end who needs attention."""
+
+import logging
+import re
+import sys
+
+from tqdm import tqdm
+
+from nncourse.checks.failure import CHECK_ERROR
+from nncourse.grading.records import Record
+
+_MOST_LISTED = 50
+
+
+def printable(text: str) -> str:
+    """File names and error messages are the student's: keep their escape codes off the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+
+
+class Progress:
+    """A bar with the time left on a terminal, and a plain line for each submission elsewhere."""
+
+    def __init__(self, log: logging.Logger, assignment: str, total: int) -> None:
+        self._log, self._assignment, self._total = log, assignment, total
+        self.done = 0
+        shown = total > 0 and sys.stderr.isatty() and log.isEnabledFor(logging.INFO)
+        self._bar = tqdm(total=total, desc=assignment, unit="submission") if shown else None
+
+    def advance(self, student: str, records: dict[str, Record]) -> None:
+        self.done += 1
+        if self._bar:
+            self._bar.update()
+            return
+        score = sum(mark.score or 0 for r in records.values() for mark in r.marks.values())
+        failed = any(record.failure for record in records.values())
+        result = "could not be graded" if failed else f"{score:g} automatic points"
+        where = f"[{self.done}/{self._total}] {self._assignment} {printable(student)}"
+        self._log.info("%s: %s", where, result)
+
+    def close(self) -> None:
+        if self._bar:
+            self._bar.close()
+
+
+def summarise(log: logging.Logger, records: dict[str, dict[str, Record]], awaiting: int) -> None:
+    groups: list[tuple[int, str, dict[str, list[str]]]] = [
+        (logging.INFO, "Repaired", {}),
+        (logging.WARNING, "Had code stopped", {}),
+        (logging.WARNING, "Flagged for a person to decide", {}),
+        (logging.ERROR, "Could not be graded, and have no mark", {}),
+    ]
+    for student, notebooks in sorted(records.items()):
+        for r in notebooks.values():
+            broken = [
+                f"`{cell}`: {m.message}" for cell, m in r.marks.items() if m.mistake == CHECK_ERROR
+            ]
+            kinds = (r.repairs, r.stops, r.doubts + broken, [r.failure] if r.failure else [])
+            for (_, _, listed), notes in zip(groups, kinds, strict=True):
+                if notes:
+                    listed.setdefault(student, []).extend(notes)
+    for level, title, listed in groups:
+        if listed:
+            lines = [printable(f"{who}: {' '.join(notes)}")[:300] for who, notes in listed.items()]
+            if level < logging.ERROR and len(lines) > _MOST_LISTED:
+                lines[_MOST_LISTED:] = ["… and more: see `nncourse report`."]
+            log.log(level, "%s (%d):\n  %s", title, len(listed), "\n  ".join(lines))
+    if awaiting:
+        log.info("Awaiting a manual mark in formgrader: %d.", awaiting)

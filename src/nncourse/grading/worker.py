@@ -1,0 +1,80 @@
+"""The process that grades submissions, one after another. `pool` starts it and sends it jobs."""
+
+import json
+import os
+import pickle
+import queue
+import sys
+import tempfile
+import threading
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import psutil
+
+from nncourse.grading.grade import grade_submission
+from nncourse.grading.records import Job, Master
+from nncourse.grading.sessions import ConfinedSession, KernelSession
+
+
+def main(modules: list[str], hidden: list[str], confine: bool) -> None:
+    orders, results = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # a stray print must not get among the results
+    home = tempfile.TemporaryDirectory(prefix="nncourse-", ignore_cleanup_errors=True)
+    tempfile.tempdir = os.environ["IPYTHONDIR"] = home.name
+    nursery = None
+    if confine:
+        from nncourse.grading.nursery import Nursery
+
+        nursery = Nursery(Path(home.name), modules, hidden, (orders.fileno(), results.fileno()))
+        _limit_own_memory()
+
+    def leave() -> None:
+        if not nursery:  # which would otherwise end the submission and tidy up
+            for kernel in psutil.Process().children(recursive=True):
+                kernel.kill()
+            home.cleanup()
+        os._exit(0)
+
+    jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(orders, jobs, leave), daemon=True).start()
+    while True:
+        job = jobs.get()
+
+        def start(master: Master, scratch: Path, job: Job = job) -> Any:
+            if nursery:
+                return ConfinedSession(nursery, scratch, job.method.limits)
+            return KernelSession(master.kernel, scratch, job.method.limits)
+
+        try:
+            outcome: object = grade_submission(job, start)
+        except Exception as error:
+            outcome = f"{type(error).__name__}: {error}"
+        try:
+            pickle.dump(outcome, results)
+            results.flush()
+        except BrokenPipeError:
+            leave()
+
+
+def _listen(orders: BinaryIO, jobs: "queue.SimpleQueue[Job]", leave: Any) -> None:
+    """The pipe closes however the coordinator ends, and then so does everything here."""
+    try:
+        while True:
+            jobs.put(pickle.load(orders))
+    finally:
+        leave()
+
+
+def _limit_own_memory() -> None:
+    """A hostile reply should raise MemoryError in a check, not exhaust the machine."""
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_AS)
+    if soft == resource.RLIM_INFINITY:
+        resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**32, hard))
+
+
+if __name__ == "__main__":
+    main(**json.loads(sys.argv[1]))

@@ -1,0 +1,1 @@
+"""Pages for people: each student's feedback and the class report."""
