@@ -1,0 +1,1 @@
+"""`nncourse demo`: the instructor's week on a sample class, in a scratch course."""

@@ -1,0 +1,157 @@
+"""Release, collect, grade, mark, report and export, in a course folder made for the purpose."""
+
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+from nncourse import CourseError, bundled
+from nncourse.course import Course
+from nncourse.demo import sample_class
+from nncourse.grading.confinement import obstacle
+from nncourse.grading.master import load_assignment
+from nncourse.grading.records import Assignment
+from nncourse.grading.standing import standings
+from nncourse.lms.collect import collect
+from nncourse.lms.export import export_grades
+from nncourse.lms.marks import full_marks
+from nncourse.lms.roster import read_roster
+from nncourse.lms.spreadsheet import points
+from nncourse.reports.class_report import write_report
+
+_WARM_UP = "00-warmup"
+_GRADED = (_WARM_UP, "01-neurons", "06-soft-sensor")
+
+_CONFIG = """\
+from pathlib import Path
+
+from nncourse.course import configure
+
+c = get_config()
+configure(c)
+
+# Spelled out, so that settings in ~/.jupyter cannot point the demo at a real course.
+c.CourseDirectory.course_id = "demo"
+c.CourseDirectory.root = str(Path(__file__).resolve().parent)
+c.CourseDirectory.db_url = f"sqlite:///{c.CourseDirectory.root}/gradebook.db"
+"""
+_UNCONFINED = """
+# This system cannot confine submissions. The demo's own are harmless; real ones may not be.
+c.Grader.confine = False
+"""
+
+
+def run_demo(folder: Path | None, real_course: Path | None) -> None:
+    sources = _sources(real_course)
+    course = _scratch_course(folder, sources)
+    _nbgrader(course, "generate_assignment", "*", "--log-level=WARN")
+    click.echo(f"Released {', '.join(sources)}.")
+
+    reports = []
+    for name in filter(sources.__contains__, _GRADED):
+        banks = real_course / "tests/bank" if real_course and name != _WARM_UP else None
+        reports.append(_one_week(course, name, (banks or Path(__file__).parent) / f"{name}.toml"))
+
+    click.secho("\nWhere to look", bold=True)
+    click.echo(f"Each student's feedback:  {course.root / 'feedback'}")
+    click.echo(f"Marks for Canvas:         {course.root / 'exports'}")
+    click.echo(
+        f"Marking by hand:          run `jupyter lab` in {course.root}; Nbgrader > Formgrader"
+    )
+    click.echo("The class report, for your browser:")
+    for report in reports:
+        click.echo(f"  {report.as_uri()}")
+
+
+def _sources(real_course: Path | None) -> dict[str, Path]:
+    sources = {_WARM_UP: bundled(f"source/{_WARM_UP}")}
+    if real_course:
+        course = Course.load(real_course)
+        if not course.assignments():
+            raise CourseError(f"{real_course} is not a course folder: it has no assignments.")
+        sources |= {name: course.source(name) for name in course.assignments()}
+    return sources
+
+
+def _scratch_course(folder: Path | None, sources: dict[str, Path]) -> Course:
+    folder = folder or Path(tempfile.mkdtemp(prefix="nncourse-demo-"))
+    if folder.exists() and any(folder.iterdir()):
+        raise CourseError(f"{folder} is not empty. Name a new folder, or none.")
+    if any(folder.resolve().is_relative_to(source.resolve()) for source in sources.values()):
+        raise CourseError(f"{folder} is inside an assignment. Name a folder elsewhere, or none.")
+    folder.mkdir(parents=True, exist_ok=True)
+    click.echo(f"A scratch course in {folder}. Its students are made up, their work model-written.")
+
+    why_not = obstacle()
+    if why_not:
+        click.echo(
+            f"Submissions cannot be confined here: {why_not}\n"
+            "The sample class is harmless, so the scratch course sets c.Grader.confine = False."
+        )
+    (folder / "nbgrader_config.py").write_text(_CONFIG + (_UNCONFINED if why_not else ""))
+    course = Course.load(folder)
+    for name, source in sources.items():
+        shutil.copytree(source, course.source(name), ignore=shutil.ignore_patterns(".*"))
+    return course
+
+
+def _one_week(course: Course, name: str, bank: Path) -> Path:
+    """The steps of `nncourse grade` and `nncourse export`, one at a time. Returns the report."""
+    click.secho(f"\n{name}", bold=True)
+    assignment, downloads = load_assignment(course, name), course.root / "downloaded" / name
+    file = f"{assignment.notebooks[0].name}.ipynb"
+    work = sample_class.sample_notebooks(
+        course.source(name) / file, course.release(name) / file, bank
+    )
+    sample_class.write_canvas_files(work, file, downloads)
+    gradebook = downloads / sample_class.GRADEBOOK
+
+    collect(course, assignment, downloads / sample_class.DOWNLOAD, read_roster(gradebook))
+    _nbgrader(course, "autograde", name)
+    _mark_written_answers(course, assignment)
+    export_grades(course, name, gradebook)  # writes the feedback too
+    _print_marks(course, assignment)
+    return write_report(course, name)
+
+
+def _nbgrader(course: Course, *arguments: str) -> None:
+    command = shlex.join(["nbgrader", *arguments])
+    click.echo(f"$ {command}")
+    if subprocess.run([sys.executable, "-m", "nbgrader", *arguments], cwd=course.root).returncode:
+        raise CourseError(f"`{command}` failed in {course.root}; its messages are above.")
+
+
+def _mark_written_answers(course: Course, assignment: Assignment) -> None:
+    """Stand in for the marker, and leave one student for whoever runs the demo."""
+    written = {
+        (master.name, cell.grade_id)
+        for master in assignment.notebooks
+        for cell in master.graded_cells
+        if cell.manual
+    }
+    waiting = [standing for standing in standings(course, assignment).values() if standing.awaiting]
+    with course.gradebook() as gradebook:
+        for standing in waiting[:-1]:
+            for notebook, cell in written.intersection(standing.awaiting):
+                grade = gradebook.find_grade(cell, notebook, assignment.name, standing.student)
+                grade.manual_score, grade.needs_manual_grade = grade.max_score, False
+        gradebook.db.commit()
+    click.echo("Written answers are the model ones, so the demo marks them right for all but one.")
+
+
+def _print_marks(course: Course, assignment: Assignment) -> None:
+    click.echo()
+    everyone = standings(course, assignment)
+    width = max(map(len, everyone))
+    for student, standing in everyone.items():
+        records = standing.records.values()
+        remarks = [mark.mistake for record in records for mark in record.marks.values()]
+        remarks += ["code stopped" for record in records if record.stops]
+        remarks += ["file repaired" for record in records if record.repairs]
+        score = f"{points(standing.score):>4} of {points(full_marks(assignment))}"
+        told = ", ".join(filter(None, dict.fromkeys([*remarks, standing.not_final])))
+        click.echo(f"  {student:{width}} {score}  {told}".rstrip())

@@ -1,0 +1,92 @@
+"""A made-up class. Its notebooks are built when the demo runs, so that none is installed."""
+
+import copy
+import tomllib
+import zipfile
+from pathlib import Path
+
+import nbformat
+from nbformat import NotebookNode
+from nbgrader.utils import is_grade, is_solution
+
+from nncourse.lms.spreadsheet import as_csv
+
+DOWNLOAD, GRADEBOOK = "submissions.zip", "canvas-gradebook.csv"
+
+Answers = dict[str, str]  # the source of each answer cell, by its id
+
+
+def sample_notebooks(source: Path, release: Path, bank: Path) -> dict[str, NotebookNode | None]:
+    """What each student hands in, by a name that says what they did.
+
+    Right answers come from the source notebook, and wrong ones from `bank` if it exists.
+    """
+    blank = nbformat.read(release, as_version=4)
+    solved = _answer_cells(nbformat.read(source, as_version=4))
+    right = {name: _as_a_student_would(cell) for name, cell in solved.items()}
+    coded = [name for name, cell in solved.items() if cell.cell_type == "code"]
+    slips = _named_mistakes(bank)
+
+    def notebook(answers: Answers) -> NotebookNode:
+        filled = copy.deepcopy(blank)
+        for name, cell in _answer_cells(filled).items():
+            cell.source = answers.get(name, cell.source)
+        return filled
+
+    return {
+        "All Right": notebook(right),
+        "One Slip": notebook(right | dict(slips[:1])),
+        "Two Slips": notebook(right | dict(slips[:2])),
+        "Three Slips": notebook(right | dict(slips[:3])),
+        "Damaged File": _damage(notebook(right)),
+        "Kernel Crash": notebook(right | {coded[-1]: "import os\n\nos._exit(1)"}),
+        "Half Done": notebook({name: right[name] for name in coded[: len(coded) // 2]}),
+        "Left Blank": blank,
+        "No Show": None,
+    }
+
+
+def write_canvas_files(notebooks: dict[str, NotebookNode | None], file: str, folder: Path) -> None:
+    """Write the two files that Canvas offers. The folder's name is the assignment's."""
+    folder.mkdir(parents=True)
+    rows = [["Student", "ID", "Section", folder.name]]
+    with zipfile.ZipFile(folder / DOWNLOAD, "w", zipfile.ZIP_DEFLATED) as archive:
+        for number, (name, notebook) in enumerate(notebooks.items(), start=101):
+            rows.append([f"Sample, {name}", str(number), "Demo", ""])
+            if notebook:
+                owner = f"sample{name.replace(' ', '').lower()}_{number}_{9000 + number}"
+                upload = "Untitled (1).ipynb" if name == "Damaged File" else file
+                archive.writestr(f"{owner}_{upload}", nbformat.writes(notebook))
+    (folder / GRADEBOOK).write_bytes(as_csv(rows))
+
+
+def _answer_cells(notebook: NotebookNode) -> dict[str, NotebookNode]:
+    return {cell.metadata.nbgrader.grade_id: cell for cell in notebook.cells if is_solution(cell)}
+
+
+def _as_a_student_would(solution: NotebookNode) -> str:
+    """The answer without its markers and marking guide."""
+    lines = solution.source.split("**Marking guide.**")[0].splitlines()
+    kept = [
+        line for line in lines if not line.rstrip().endswith(("BEGIN SOLUTION", "END SOLUTION"))
+    ]
+    return "\n".join(kept).strip()
+
+
+def _named_mistakes(bank: Path) -> list[tuple[str, str]]:
+    """(exercise, code) for the first wrong answer to each exercise that the grader can name."""
+    found: Answers = {}
+    if bank.is_file():
+        for exercise, answers in tomllib.loads(bank.read_text("utf-8")).items():
+            for wrong in answers.get("wrong", []):
+                if "mistake" in wrong:
+                    found.setdefault(exercise, wrong["code"])
+    return list(found.items())
+
+
+def _damage(notebook: NotebookNode) -> NotebookNode:
+    """Right work that stock nbgrader marks down: a test deleted, and all the metadata lost."""
+    notebook.cells.remove(next(c for c in notebook.cells if is_grade(c) and not is_solution(c)))
+    for cell in notebook.cells:
+        cell.metadata.clear()
+    return notebook
