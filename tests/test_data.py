@@ -48,7 +48,7 @@ def test_changing_a_loaded_table_does_not_change_the_next(load):
     table = load()
     before = table.copy()
     table.iloc[0, -1] = 99
-    table.drop(columns=table.columns[1], inplace=True)
+    del table[table.columns[1]]
     pd.testing.assert_frame_equal(load(), before)
 
 
