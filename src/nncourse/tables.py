@@ -94,8 +94,9 @@ def _trimmed(row: Row) -> Row:
     return row
 
 
-def _reader(text: str, separator: str) -> Iterator[Row]:
-    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+def _reader(text: str, separator: str, strict: bool = False) -> Iterator[Row]:
+    lines = io.StringIO(text, newline="")
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _regularity(text: str, separator: str) -> int:
@@ -111,11 +112,13 @@ def _regularity(text: str, separator: str) -> int:
 def _csv_rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, Row]]:
     line = 0
     try:
-        for line, cells in enumerate(_reader(text, separator), 1):
+        for line, cells in enumerate(_reader(text, separator, strict=True), 1):
             if row := _trimmed(cells):
                 yield line, row
     except csv.Error as error:
-        raise CourseError(f"{path}, row {line + 1}: a quotation mark is not closed.") from error
+        raise CourseError(
+            f"{path}, row {line + 1}: a quotation mark is unclosed or out of place."
+        ) from error
 
 
 def _without_titles(rows: _Numbered) -> _Numbered:

@@ -1,0 +1,125 @@
+"""The commands for after students have handed in."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from nncourse.course import Course
+
+_TABLE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_assignment = click.argument("assignment", callback=lambda _, __, text: Path(text).name)
+
+
+def _course() -> "Course":
+    from nncourse.course import Course
+
+    return Course.load(Path.cwd())
+
+
+def _exit_if_any(ungraded: list[str]) -> None:
+    if ungraded:
+        raise click.ClickException(f"Could not be graded: {', '.join(ungraded)}.")
+
+
+@click.command()
+@_assignment
+@click.argument("download", type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "--roster",
+    type=_TABLE,
+    help="The Canvas gradebook, this assignment's Moodle grading worksheet, or a table of names. "
+    "It shows who handed in nothing and tells namesakes apart; Moodle's has the times of hand-in.",
+)
+def grade(assignment: str, download: Path, roster: Path | None) -> None:
+    """Grade a download; write the feedback and the class report.
+
+    DOWNLOAD is a Canvas or Moodle zip, or a folder with a notebook or a folder named after each
+    student. Run it again with a later download: manual marks and earlier work are kept.
+    Exits with 1 if anyone's work could not be graded.
+    """
+    from nncourse.lms.week import grade_download
+
+    _exit_if_any(grade_download(_course(), assignment, download, roster))
+
+
+@click.command()
+@_assignment
+@click.argument("worksheet", type=_TABLE, required=False)
+@click.option("--column", default="", help="The heading to fill in, if its name does not tell.")
+def export(assignment: str, worksheet: Path | None, column: str) -> None:
+    """Write marks and feedback to exports/, ready to upload.
+
+    WORKSHEET is the Canvas gradebook or Moodle grading worksheet that you downloaded. Without it,
+    you get a plain table with a column for each exercise. Marks that are not final are left
+    empty, and you are told whose and why.
+    """
+    from nncourse.lms.export import export_grades
+
+    if column and not worksheet:
+        raise click.UsageError("--column needs a WORKSHEET.")
+    export_grades(_course(), assignment, worksheet, column)
+
+
+@click.command()
+@click.argument("table", type=_TABLE)
+def roster(table: Path) -> None:
+    """Add a class list to the gradebook, and print each student's id.
+
+    TABLE is a Canvas gradebook, a Moodle grading worksheet, or a CSV or Excel table with some of
+    the columns Name, First name, Last name, Email and ID.
+    """
+    from nncourse.lms.enrol import add_roster
+
+    for student, person in add_roster(_course(), table).items():
+        click.echo(f"{student}\t{person.name}\t{person.email}")
+
+
+@click.command()
+@_assignment
+@click.argument("time")
+def due(assignment: str, time: str) -> None:
+    """Set an assignment's deadline.
+
+    TIME is such as "2030-01-31 23:59", in this computer's time zone unless it names another or
+    c.PerDayPenalty.timezone is set.
+    """
+    from nncourse.lms.deadlines import set_due
+
+    click.echo(set_due(_course(), assignment, time))
+
+
+@click.command()
+@_assignment
+@click.argument("student")
+@click.argument("days", type=click.FloatRange(0, 366))
+def extend(assignment: str, student: str, days: float) -> None:
+    """Give a student more days, before or after they hand in.
+
+    STUDENT is an id, an e-mail address or a name. DAYS replaces any earlier extension; 0 takes
+    it back.
+    """
+    from nncourse.lms import deadlines
+
+    click.echo(deadlines.extend(_course(), assignment, student, days))
+
+
+@click.command("handed-in")
+@_assignment
+@click.argument("student")
+@click.argument("time")
+def handed_in(assignment: str, student: str, time: str) -> None:
+    """Record when a student handed in, as the LMS shows it.
+
+    A Canvas download says only that work is late. STUDENT is as for `extend`, TIME as for `due`.
+    """
+    from nncourse.lms.deadlines import set_handed_in
+    from nncourse.lms.week import grade_collected
+
+    course = _course()
+    student = set_handed_in(course, assignment, student, time)
+    _exit_if_any(grade_collected(course, assignment, student))
+
+
+COMMANDS: list[click.Command] = [grade, export, roster, due, extend, handed_in]

@@ -1,0 +1,1 @@
+"""From an LMS download to submitted/, and from the gradebook back to the LMS."""

@@ -1,0 +1,132 @@
+"""Write an assignment's marks for the LMS, and pack the feedback to go with them."""
+
+import io
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from nncourse import CourseError
+from nncourse.course import Course
+from nncourse.files import write_whole
+from nncourse.grading.master import load_assignment
+from nncourse.grading.records import Assignment
+from nncourse.grading.standing import CellKey
+from nncourse.lms.enrol import enrol
+from nncourse.lms.late import LatePolicy
+from nncourse.lms.marks import Result, full_marks, results
+from nncourse.lms.notes import matched_by_name
+from nncourse.lms.receipts import Receipts
+from nncourse.lms.roster import Listed, read_roster
+from nncourse.lms.spreadsheet import as_csv, points
+from nncourse.lms.worksheets import Worksheet
+from nncourse.reports.feedback import write_feedback
+
+
+def export_grades(
+    course: Course, assignment_name: str, worksheet: Path | None = None, column: str = ""
+) -> Path:
+    """Returns the table of marks: the filled-in `worksheet`, or else a plain one."""
+    assignment = load_assignment(course, assignment_name)
+    if not course.graded_students(assignment_name):
+        raise CourseError(f"Nothing of {assignment_name} is graded yet. Run `nncourse grade`.")
+    receipts = Receipts(course, assignment_name)
+    roster = read_roster(worksheet) if worksheet else None
+    if roster:
+        sheet = Worksheet(roster, assignment_name, column)
+        listed, _ = enrol(course, assignment_name, receipts, roster, [])
+        receipts.save()
+    write_feedback(course, assignment_name)
+    marks = results(course, assignment)
+
+    if roster:
+        _compare(course, marks, listed, receipts, roster.path)
+        scores = {
+            listed[student].row: None if result.held else result.standing.score
+            for student, result in marks.items()
+            if student in listed
+        }
+        table = as_csv(sheet.filled(scores, full_marks(assignment), course.log))
+    else:
+        table = as_csv(_plain_table(course, assignment, marks))
+    path = course.root / "exports" / f"{assignment_name}-{roster.lms if roster else 'marks'}.csv"
+    write_whole(path, table)
+
+    final = [student for student, result in marks.items() if not result.held]
+    pack = path.with_name(f"{assignment_name}-feedback.zip")
+    write_whole(pack, _feedback_pack(course, assignment_name, final, receipts))
+    held = defaultdict(list)
+    for student, result in marks.items():
+        held[result.held].append(student)
+    for reason in filter(None, held):
+        course.log.warning("No mark or feedback for %s: %s", ", ".join(held[reason]), reason)
+    course.log.info("Final marks for %d of the %d who handed in: %s", len(final), len(marks), path)
+    course.log.info("Their feedback: %s", pack)
+    return path
+
+
+def _compare(
+    course: Course,
+    marks: dict[str, Result],
+    listed: dict[str, Listed],
+    receipts: Receipts,
+    path: Path,
+) -> None:
+    """Hold back the marks that the worksheet has no row for, or shows to be of older work."""
+    if listed.keys().isdisjoint(marks):
+        raise CourseError(f"{path} lists none of the students who handed in.")
+    if by_name := matched_by_name(receipts):
+        course.log.warning(by_name)
+    policy = LatePolicy(course.config)
+    for student, result in marks.items():
+        if student not in listed:
+            result.held = f"no row of {path.name} is known to be theirs"
+        elif listed[student].time and (collected := receipts.of(student).lms_time):
+            with suppress(CourseError):
+                if str(policy.read(listed[student].time)) > collected:
+                    result.held = "handed in again since the download; grade a new one"
+    if missed := [student for student, row in listed.items() if row.time and student not in marks]:
+        course.log.warning("The LMS has work that was not collected from %s.", ", ".join(missed))
+
+
+def _plain_table(
+    course: Course, assignment: Assignment, marks: dict[str, Result]
+) -> Iterator[list[object]]:
+    exercises: dict[str, list[CellKey]] = defaultdict(list)
+    for master in assignment.notebooks:
+        prefix = f"{master.name}/" if len(assignment.notebooks) > 1 else ""
+        for cell in master.graded_cells:
+            exercises[prefix + cell.exercise].append((master.name, cell.grade_id))
+    with course.gradebook() as gradebook:
+        details = {s.id: [s.last_name, s.first_name, s.email] for s in gradebook.students}
+
+    yield [
+        *("student_id", "last_name", "first_name", "email"),
+        *exercises,
+        *("late_penalty", "score", "max_score", "status"),
+    ]
+    for student in sorted(details.keys() | marks.keys()):
+        numbers, status = [""] * (len(exercises) + 2), "handed in nothing"
+        if result := marks.get(student):
+            standing, status = result.standing, result.held or "final"
+            settled = set() if standing.out_of_date else standing.scores.keys() - standing.awaiting
+            for index, cells in enumerate(exercises.values()):
+                if settled.issuperset(cells):
+                    numbers[index] = points(sum(standing.scores[cell] for cell in cells))
+            if not result.held:
+                numbers[-2:] = points(standing.late_penalty), points(standing.score)
+        about = details.get(student, [""] * 3)
+        yield [student, *about, *numbers, points(full_marks(assignment)), status]
+
+
+def _feedback_pack(
+    course: Course, assignment: str, students: list[str], receipts: Receipts
+) -> bytes:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        for student in students:
+            prefix = receipts.of(student).return_prefix or f"{student}/"
+            for page in sorted(course.feedback(student, assignment).glob("*.html")):
+                archive.write(page, f"{prefix}{page.stem}-feedback.html")
+    return packed.getvalue()

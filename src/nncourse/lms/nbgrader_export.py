@@ -1,0 +1,63 @@
+"""`nbgrader export`, with its own columns and flags, but no number that is not final."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from nbgrader import api
+from nbgrader.plugins import CsvExportPlugin
+
+from nncourse import CourseError
+from nncourse.course import Course
+from nncourse.grading.master import load_assignment
+from nncourse.grading.records import Assignment
+from nncourse.lms.marks import results
+from nncourse.lms.spreadsheet import as_csv
+
+_COLUMNS = (
+    *("assignment", "duedate", "timestamp", "student_id", "last_name", "first_name", "email"),
+    *("raw_score", "late_submission_penalty", "score", "max_score"),
+)
+
+
+class SafeCsvExport(CsvExportPlugin):
+    def export(self, gradebook: api.Gradebook) -> None:
+        course = Course(self.config, self.parent.coursedir, self.log)
+        wanted, destination = set(map(str, self.assignment)), Path(self.to or "grades.csv")
+        self.log.info("Exporting grades to %s", destination)
+        try:
+            rows = [
+                row
+                for assignment in gradebook.assignments
+                if not wanted or assignment.name in wanted
+                for row in self._rows(course, gradebook, assignment)
+            ]
+            destination.write_bytes(as_csv([_COLUMNS, *rows], encoding="utf-8"))
+        except (CourseError, OSError) as error:
+            self.parent.fail("%s", error)
+
+    def _rows(
+        self, course: Course, gradebook: api.Gradebook, assignment: api.Assignment
+    ) -> Iterator[list[object]]:
+        name, wanted = assignment.name, set(map(str, self.student))
+        if name in course.assignments():
+            source = load_assignment(course, name)
+        else:  # its source is gone, so the gradebook is all there is to go by
+            source = Assignment(name, (), {}, "")
+        marks = results(course, source)
+        times = {row.student_id: row.timestamp for row in assignment.submissions}
+        for student in gradebook.students:
+            if wanted and student.id not in wanted:
+                continue
+            numbers: list[float | None] = [0.0] * 3  # nbgrader's mark for handing in nothing
+            if (result := marks.get(student.id)) and result.held:
+                self.log.warning("No mark for %s in %s: %s", student.id, name, result.held)
+                numbers = [None] * 3
+            elif result:
+                standing = result.standing
+                numbers = [sum(standing.scores.values()), standing.late_penalty, standing.score]
+            yield [
+                *(name, assignment.duedate, times.get(student.id), student.id),
+                *(student.last_name, student.first_name, student.email),
+                *(None if number is None else float(round(number, 6)) for number in numbers),
+                assignment.max_score,
+            ]

@@ -1,0 +1,139 @@
+"""Read a list of students: a Canvas gradebook, a Moodle grading worksheet or a plain table."""
+
+import re
+from dataclasses import astuple, dataclass
+from pathlib import Path
+
+from nncourse import CourseError
+from nncourse.lms.people import Person, folded, split_name
+from nncourse.tables import Row, Table, read_table
+
+_HEADINGS = {
+    "name": ("name", "fullname", "student", "studentname"),
+    "first_name": ("firstname", "givenname", "forename", "first"),
+    "last_name": ("lastname", "surname", "familyname", "last"),
+    "email": ("email", "emailaddress", "mail", "studentemail", "sisloginid"),
+    "lms_user_id": ("lmsuserid", "canvasid", "canvasuserid"),
+    "student_id": ("id", "studentid", "username", "login", "studentnumber", "idnumber"),
+    "time": ("submittedat", "submitted", "handedin", "timestamp", "lastmodifiedsubmission"),
+    "alias": ("identifier",),
+}
+_PARTICIPANT = re.compile(r"\D+(\d+)")
+
+
+@dataclass(frozen=True)
+class Listed:
+    person: Person
+    row: int  # among the table's rows
+    time: str  # when they handed in, as written; empty if not given
+
+
+@dataclass(frozen=True)
+class Roster:
+    path: Path
+    lms: str  # "canvas", "moodle", or empty
+    table: Table
+    listed: list[Listed]
+
+
+def read_roster(path: Path) -> Roster:
+    table = read_table(path, is_header=_is_header)
+    columns = _columns(table.header)
+    if _is_canvas(table.header):
+        lms, columns["lms_user_id"] = "canvas", columns.pop("student_id")
+    elif moodle := _moodle_columns(table, columns):
+        lms, columns = "moodle", moodle
+    elif columns.keys() - {"time", "alias"}:
+        lms = ""
+        columns.pop("alias", None)
+    else:
+        raise CourseError(
+            f"{path} is not a Canvas gradebook or a Moodle grading worksheet, and has no column "
+            f"headed Name, Last name, Email or ID. It begins: {', '.join(table.header)[:200]}"
+        )
+
+    listed: list[Listed] = []
+    seen: dict[tuple[str, str], tuple[Person, int]] = {}
+    for index, (line, row) in enumerate(zip(table.lines, table.rows, strict=True)):
+        cells = {field: " ".join(row[column].split()) for field, column in columns.items()}
+        person = _person(cells)
+        if not folded("".join(astuple(person))):
+            continue
+        if (lms == "moodle" and not person.alias) or (
+            lms == "canvas" and not _on_canvas(person, path, line)
+        ):
+            continue
+        ids = [(f, getattr(person, f)) for f in ("alias", "lms_user_id", "email", "student_id")]
+        for key in [(field, value.casefold()) for field, value in ids if value]:
+            other, other_line = seen.setdefault(key, (person, line))
+            if other != person:
+                raise CourseError(f"{path}: rows {other_line} and {line} both have {key[1]!r}.")
+            if other_line != line:
+                break  # listed twice, say once for each section
+        else:
+            time = cells.get("time", "")
+            listed.append(Listed(person, index, "" if time == "-" else time))
+    if not listed:
+        raise CourseError(f"{path} lists no students.")
+    return Roster(path, lms, table, listed)
+
+
+def _columns(header: Row) -> dict[str, int]:
+    headings = list(map(folded, header))
+    return {
+        field: headings.index(name)
+        for field, names in _HEADINGS.items()
+        for name in reversed(names)
+        if name in headings
+    }
+
+
+def _is_header(row: Row) -> bool:
+    return len(_columns(row)) > 1
+
+
+def _person(cells: dict[str, str]) -> Person:
+    first, last = cells.get("first_name", ""), cells.get("last_name", "")
+    if not last:
+        first, last = split_name(cells.get("name") or first)
+    participant = _PARTICIPANT.fullmatch(cells.get("alias", ""))
+    return Person(
+        first,
+        last,
+        email=cells["email"] if "@" in cells.get("email", "") else "",
+        lms_user_id=cells.get("lms_user_id", "").removesuffix(".0"),
+        student_id=cells.get("student_id", "").removesuffix(".0"),
+        alias=participant[1] if participant else "",
+    )
+
+
+def _on_canvas(person: Person, path: Path, line: int) -> bool:
+    """Not the row of points, nor the student whom Canvas adds for teachers to try things as."""
+    if person.lms_user_id and not person.lms_user_id.isdecimal():
+        raise CourseError(
+            f"{path}, row {line}: {person.lms_user_id!r} is not a Canvas ID. A spreadsheet may "
+            "have changed it: use the file as it was downloaded."
+        )
+    return bool(person.lms_user_id) and person.name != "Test Student"
+
+
+def _is_canvas(header: Row) -> bool:
+    headings = set(map(folded, header))
+    named = "student" in headings or "LastName" in header
+    return named and {"id", "section"} <= headings and len(header) > 3 and "email" not in headings
+
+
+def _moodle_columns(table: Table, in_english: dict[str, int]) -> dict[str, int]:
+    """Headings are in the teacher's language; if not in English, go by what the columns hold."""
+    if "alias" in in_english and "grade" in map(folded, table.header):
+        return {field: column for field, column in in_english.items() if field != "student_id"}
+    rows = [row for row in table.rows if _PARTICIPANT.fullmatch(row[0])]
+    columns = list(enumerate(zip(*rows, strict=True)))
+    # The times of the submission and of the grade, each a dash until there is one.
+    times = [i for i, cells in columns if all(c == "-" or re.search(r"\d:\d\d", c) for c in cells)]
+    if len(times) < 2:
+        return {}
+    emails = [i for i, cells in columns[: times[0]] if any("@" in cell for cell in cells)]
+    found = {"alias": 0, "time": times[0]} | ({"email": emails[0]} if emails else {})
+    # With anonymous marking there is no name: only status, grade, maximum and one more.
+    return found | ({"name": 1} if times[0] > 5 else {})

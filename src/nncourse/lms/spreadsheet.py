@@ -1,0 +1,23 @@
+"""Write CSV in which no text can be taken for a formula."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable
+
+# A lone dash is Moodle's "never", and a negative number is no formula.
+_FORMULA = re.compile(r"(?!-[\d.,]*$)\s*[=+\-@]")
+
+
+def as_csv(rows: Iterable[Iterable[object]], encoding: str = "utf-8-sig") -> bytes:
+    """Without the byte-order mark, Excel would misread accents. None is an empty cell."""
+    text = io.StringIO()
+    csv.writer(text).writerows(
+        [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row]
+        for row in rows
+    )
+    return text.getvalue().encode(encoding, errors="replace")
+
+
+def points(value: float) -> str:
+    return f"{value:.2f}".rstrip("0").rstrip(".")

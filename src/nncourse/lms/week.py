@@ -1,0 +1,41 @@
+"""From a download to marks, feedback and the class report."""
+
+from pathlib import Path
+
+from nncourse.course import Course
+from nncourse.grading.coordinator import grade_class
+from nncourse.grading.master import load_assignment
+from nncourse.lms.collect import collect
+from nncourse.lms.notes import intake_notes
+from nncourse.lms.roster import read_roster
+from nncourse.reports.class_report import write_report
+from nncourse.reports.feedback import write_feedback
+
+_NOTES_SHOWN = 20
+
+
+def grade_download(
+    course: Course, assignment_name: str, download: Path, roster: Path | None = None
+) -> list[str]:
+    """Returns the ids of the students who could not be graded."""
+    assignment = load_assignment(course, assignment_name)
+    collect(course, assignment, download, read_roster(roster) if roster else None)
+    return grade_collected(course, assignment_name)
+
+
+def grade_collected(course: Course, assignment_name: str, students: str = "*") -> list[str]:
+    ungraded = grade_class(course, assignment_name, students)
+    write_feedback(course, assignment_name, students)
+    report = write_report(course, assignment_name)
+    notes = intake_notes(course, assignment_name)
+    for subject, note in notes[:_NOTES_SHOWN]:
+        course.log.warning("%s: %s", _printable(subject), _printable(note))
+    if notes[_NOTES_SHOWN:]:
+        course.log.warning("The report has %d more such notes.", len(notes) - _NOTES_SHOWN)
+    course.log.info("The class report is %s", report)
+    return ungraded
+
+
+def _printable(text: str) -> str:
+    """A student's file name must not steer the terminal."""
+    return "".join(character if character.isprintable() else "?" for character in text)
