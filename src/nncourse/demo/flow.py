@@ -24,7 +24,7 @@ from nncourse.lms.spreadsheet import points
 from nncourse.reports.class_report import write_report
 
 _WARM_UP = "00-warmup"
-_GRADED = (_WARM_UP, "01-neurons", "06-soft-sensor")
+GRADED = (_WARM_UP, "01-neurons", "06-soft-sensor")
 
 _CONFIG = """\
 from pathlib import Path
@@ -47,12 +47,12 @@ c.Grader.confine = False
 
 def run_demo(folder: Path | None, real_course: Path | None) -> None:
     sources = _sources(real_course)
-    course = _scratch_course(folder, sources)
+    course = scratch_course(folder, sources)
     _nbgrader(course, "generate_assignment", "*", "--log-level=WARN")
     click.echo(f"Released {', '.join(sources)}.")
 
     reports = []
-    for name in filter(sources.__contains__, _GRADED):
+    for name in filter(sources.__contains__, GRADED):
         banks = real_course / "tests/bank" if real_course and name != _WARM_UP else None
         reports.append(_one_week(course, name, (banks or Path(__file__).parent) / f"{name}.toml"))
 
@@ -77,7 +77,7 @@ def _sources(real_course: Path | None) -> dict[str, Path]:
     return sources
 
 
-def _scratch_course(folder: Path | None, sources: dict[str, Path]) -> Course:
+def scratch_course(folder: Path | None, sources: dict[str, Path]) -> Course:
     folder = folder or Path(tempfile.mkdtemp(prefix="nncourse-demo-"))
     if folder.exists() and any(folder.iterdir()):
         raise CourseError(f"{folder} is not empty. Name a new folder, or none.")

@@ -196,7 +196,7 @@ def _mistakes(students: list[Student]) -> list[dict[str, Any]]:
     cases: dict[tuple[str, str], list[tuple[str, str, str]]] = defaultdict(list)
     for student in students:
         for exercise, mark in student.slips:
-            advice = mark.message.split("\n", 1)[-1]  # after the check's title
+            advice = mark.message.split("\n")[:2][-1]  # between the check's title and the details
             cases[mark.mistake, exercise.section].append((student.id, exercise.name, advice))
     rows: list[dict[str, Any]] = []
     for (name, section), found in cases.items():
@@ -236,7 +236,7 @@ def _reasons(found: Standing | None) -> dict[str, list[str]]:
     awaiting = [cell for _, cell in standing.awaiting] if graded else []
     return {
         "Could not be graded": [record.failure for record in records if record.failure],
-        "To be graded again": [f"{standing.not_final.capitalize()}."] if stale else [],
+        "Needs grading": [f"{standing.not_final.capitalize()}."] if stale else [],
         "In doubt": [doubt for record in records if awaiting for doubt in record.doubts],
         "Stopped": [stop for record in records for stop in record.stops],
         "Repaired": [repair for record in records for repair in record.repairs],

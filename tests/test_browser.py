@@ -1,0 +1,131 @@
+"""A student's and a marker's seats, in real JupyterLab and Chromium."""
+
+import csv
+import json
+import subprocess
+import time
+from contextlib import chdir
+
+import pytest
+from click.testing import CliRunner
+from nbgrader.converters import GenerateAssignment
+from playwright.sync_api import expect
+
+from nncourse.cli import main
+from nncourse.course import Course
+from tests.support import ENVIRONMENT, make_course, reference, submit
+
+WARM_UP = "00-warmup"
+PATIENCE_MS = 120_000
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    root = make_course(tmp_path_factory.mktemp("lab"), WARM_UP)
+    course = Course.load(root)
+    course.directory.assignment_id = WARM_UP
+    GenerateAssignment(course.directory, config=course.config).start()
+    return root
+
+
+@pytest.fixture(scope="module")
+def server(root, tmp_path_factory):
+    """JupyterLab on a free loopback port, with none of the user's own settings."""
+    home = tmp_path_factory.mktemp("jupyter")
+    folders = {f"JUPYTER_{kind}_DIR": str(home) for kind in ("CONFIG", "DATA", "RUNTIME")}
+    command = [
+        *("jupyter-lab", "--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"),
+        "--LabApp.news_url=None",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+        "--LabApp.extension_manager=readonly",
+    ]
+    with subprocess.Popen(command, cwd=root, env=ENVIRONMENT | folders) as lab:
+        try:
+            # This page is written last, once the server's details are on disk.
+            deadline = time.monotonic() + PATIENCE_MS / 1000
+            while not list(home.glob("jpserver-*-open.html")):
+                assert lab.poll() is None and time.monotonic() < deadline, (
+                    "JupyterLab did not start"
+                )
+                time.sleep(0.1)
+            yield json.loads(next(home.glob("jpserver-*.json")).read_bytes())
+        finally:
+            lab.terminate()
+
+
+@pytest.fixture
+def visit(page, server):
+    page.set_default_timeout(PATIENCE_MS)
+    page.goto(f"{server['url']}api/status?token={server['token']}")  # signs in
+    return lambda path: page.goto(server["url"] + path)
+
+
+def shows(locator, text):
+    expect(locator).to_contain_text(text, timeout=PATIENCE_MS)
+
+
+def nncourse(root, *arguments):
+    with chdir(root):
+        assert CliRunner().invoke(main, arguments, catch_exceptions=False).exit_code == 0
+
+
+def test_student_reads_a_diagnosis_and_mends_the_answer(page, visit):
+    # Tall, since JupyterLab draws only the cells in view.
+    page.set_viewport_size({"width": 1100, "height": 2400})
+    visit(f"lab/tree/release/{WARM_UP}/warmup.ipynb")
+    shows(page.locator("#jp-main-statusbar"), "Idle")
+    imports, answer, check = (
+        page.locator(".jp-CodeCell", has_text=text)
+        for text in ("use_course_style", "def line(", '@check("Exercise 1')
+    )
+    imports.locator(".cm-content").click()
+    page.keyboard.press("Shift+Enter")
+
+    def try_answer(expression):
+        answer.locator(".cm-content").click()
+        page.keyboard.press("ControlOrMeta+a")
+        page.keyboard.insert_text(f"def line(x, slope, intercept):\n    return {expression}")
+        page.keyboard.press("Shift+Enter")
+        check.locator(".cm-content").click()
+        page.keyboard.press("Shift+Enter")
+        return check.locator(".jp-OutputArea")
+
+    verdict = try_answer("slope * x")
+    shows(verdict, "the intercept is never used")
+    assert "[intercept-left-out]" in verdict.inner_text()
+    assert "Traceback" not in verdict.inner_text()
+    shows(try_answer("slope * x + intercept"), "✓ Exercise 1 · line: passed.")
+
+
+def test_formgrader_autogrades_and_a_manual_mark_reaches_the_export(root, page, server, visit):
+    def exported():
+        nncourse(root, "export", WARM_UP)
+        with open(root / f"exports/{WARM_UP}-marks.csv", encoding="utf-8-sig") as table:
+            (row,) = csv.DictReader(table)
+        return row["tick-meaning"], row["score"], row["status"]
+
+    # Stock nbgrader cannot grade a renamed file, so the button must have reached our grader.
+    submit(root, "sample", WARM_UP, reference(WARM_UP), name="warmup (1).ipynb")
+    visit(f"formgrader/manage_submissions/{WARM_UP}")
+    page.locator("td.autograde a").click()
+    shows(page.locator(".modal"), "Successfully autograded")
+    shows(page.locator("td.score"), "8 / 9")
+    assert exported() == ("", "", "awaits a manual mark")
+
+    with open(root / "nbgrader_config.py", "a") as config:
+        config.write(f"c.ClassReport.jupyter_url = {server['url']!r}\n")
+    nncourse(root, "report", WARM_UP)
+    page.goto((root / f"reports/{WARM_UP}.html").as_uri())
+    page.get_by_role("link", name="formgrader: sample").first.click()
+    score = page.locator("input.needs_manual_grade#tick-meaning")
+    score.fill("0.5")
+    with page.expect_response("**/api/grade/*"):
+        score.press("Tab")
+    comment = page.locator("#tick-meaning-comment")
+    comment.fill("One reason was enough.")
+    with page.expect_response("**/api/comment/*"):
+        comment.blur()
+
+    assert exported() == ("0.5", "8.5", "final")
+    feedback = root / f"feedback/sample/{WARM_UP}/warmup.html"
+    assert "One reason was enough." in feedback.read_text("utf-8")
