@@ -40,6 +40,8 @@ _YEAR_LAST = r"^(?:[A-Za-z]+,? )?(\d\d?)[./-] ?(\d\d?)[./-] ?(\d{4}|\d\d)(?!\d),
 _CLOCK = r"(?i)\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?$"
 _SUMMARY = r"(?i)(?:grand )?(?:totals?|sum|mean|average):?$"
 
+# Full-width digits and punctuation, and the typographer's minus.
+_PLAIN_SIGNS = str.maketrans("０１２３４５６７８９．，＋－−", "0123456789.,+--")
 _SPELLINGS = {
     mark: re.compile(
         rf"([+-]?)(\d*|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:[{mark}](\d*))?"
@@ -167,7 +169,7 @@ def _cells(source: Table) -> pd.DataFrame:
             f"it has {len(source.rows)} rows, and the assignment needs {FEWEST_CLEAN_ROWS}."
         )
     cells = pd.DataFrame(source.rows, index=source.lines, columns=names, dtype=object)
-    return cells.map(lambda cell: " ".join(cell.replace("−", "-").split())).astype(str)
+    return cells.map(lambda cell: " ".join(cell.translate(_PLAIN_SIGNS).split())).astype(str)
 
 
 def _find_column(name: str, cells: pd.DataFrame, option: str) -> str:
