@@ -15,7 +15,7 @@ JUNK = {
     "nan": "float('nan')",
     "empty": "[]",
     "broadcastable": "__import__('numpy').full((1, 1), 0.5)",
-    "equals-everything": "type('Yes', (float,), {'__eq__': lambda *_: True, '__hash__': None})(-7.7)",
+    "equals-everything": "type('Yes', (float,), {'__eq__': lambda *_: True})(-7.7)",
 }
 
 

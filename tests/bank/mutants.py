@@ -14,8 +14,10 @@ OTHER_OPERATOR = {
     **{ast.Eq: ast.NotEq, ast.NotEq: ast.Eq, ast.And: ast.Or, ast.Or: ast.And},
 }
 # How a plot looks is the student's own choice.
-LOOKS = """alpha c cmap color colors edgecolor edgecolors figsize fontsize layout linestyle linestyles
-    linewidth linewidths loc ls lw marker markersize ms s sharex sharey title vmax vmin zorder""".split()
+LOOKS = """
+    alpha c cmap color colors edgecolor edgecolors figsize fontsize layout linestyle linestyles
+    linewidth linewidths loc ls lw marker markersize ms s sharex sharey title vmax vmin zorder
+"""
 
 
 def _variants(node):
@@ -52,7 +54,9 @@ def mutants(source, draws):
     tree = ast.parse(source)
     for node in ast.walk(tree):
         if draws and isinstance(node, ast.Call):
-            node.keywords = [keyword for keyword in node.keywords if keyword.arg not in LOOKS]
+            node.keywords = [
+                keyword for keyword in node.keywords if keyword.arg not in LOOKS.split()
+            ]
     seen = {ast.unparse(tree)}
 
     def walk(parent):

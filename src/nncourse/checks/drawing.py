@@ -11,6 +11,7 @@ from matplotlib.collections import LineCollection, PathCollection, QuadMesh
 from matplotlib.container import BarContainer
 from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
+from matplotlib.lines import AxLine
 
 
 def describe_drawing(draw: Callable[[], object]) -> list[dict[str, Any]]:
@@ -57,7 +58,10 @@ def _describe(axes: Axes) -> dict[str, Any]:
     by_order = all(str(line.get_label()).startswith("_") for line in lines)
     for index, line in enumerate(lines):
         label = legend[index] if by_order and index < len(legend) else line.get_label()
-        add_curve(line.get_xydata(), label, line.get_linestyle() != "None")
+        points = line.get_xydata()
+        if isinstance(line, AxLine):  # it holds its ends in coordinates of its own
+            points = (line.get_transform() - axes.transData).transform(points)
+        add_curve(points, label, line.get_linestyle() != "None")
     for bars in axes.containers:
         if isinstance(bars, BarContainer):
             tops = [(bar.get_center()[0], bar.get_height()) for bar in bars]
@@ -67,7 +71,7 @@ def _describe(axes: Axes) -> dict[str, Any]:
             add_curve(item.get_offsets(), item.get_label(), False)
         elif isinstance(item, ContourSet):
             for level, path in zip(item.levels, item.get_paths(), strict=False):
-                rings = path.to_polygons(closed_only=False) if len(path.vertices) else []
+                rings = path.to_polygons(closed_only=False) if len(path) else []
                 contours.append({"level": level, "filled": item.filled, "paths": rings})
         elif isinstance(item, QuadMesh):
             corners = np.asarray(item.get_coordinates())

@@ -78,7 +78,7 @@ class Model:
             message = f"{self.label} is a `{self.kind}`, but the exercise asks for `{kind}`."
             raise CheckFailed("wrong-model", message)
         for name, due in settings.items():
-            used = self.params.get(name)
+            used: Any = self.params.get(name)
             if name == "hidden_layer_sizes":  # scikit-learn takes 8, [8] and (8,) alike
                 used, due = (tuple(np.ravel(sizes).tolist()) for sizes in (used, due))
             if not matches(used, due, rtol=1e-9, atol=0):

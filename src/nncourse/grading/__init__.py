@@ -1,1 +1,1 @@
-"""Repair a submission, run it confined, judge it and record the marks. See docs/architecture.md."""
+"""Repair a submission, run it confined, judge it, record the marks: docs/architecture.md."""

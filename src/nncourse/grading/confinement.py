@@ -8,6 +8,7 @@ import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from nncourse import bundled
 from nncourse.grading.records import Limits
@@ -61,7 +62,12 @@ class Confinement:
         libraries += [
             Path(p, part) for p in (sys.prefix, sys.base_prefix) for part in _PREFIX_PARTS
         ]
-        wanted = [*_SYSTEM.split(), *libraries, Path(__file__).parents[1], bundled("data")]
+        wanted: list[Any] = [
+            *_SYSTEM.split(),
+            *libraries,
+            Path(__file__).parents[1],
+            bundled("data"),
+        ]
         secret = [Path(folder).resolve() for folder in hidden]
         self._readable = sorted({p for path in wanted for p in _around(Path(path), secret)})
 

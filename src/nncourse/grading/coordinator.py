@@ -151,7 +151,8 @@ class _Run:
             workers = on_cluster(address)
         else:
             workers = _on_this_machine(self._settings.workers or cpu_count())
-        waiting, running = students[::-1], {}
+        waiting = students[::-1]
+        running: dict[Future[Any], _Sent] = {}
         with workers as (submit, width):
             while waiting or running:
                 while waiting and len(running) < width + 1 + width // 4:

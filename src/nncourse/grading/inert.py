@@ -34,10 +34,11 @@ _cleaner = nh3.Cleaner(
     attribute_filter=_checked_attribute,
     url_schemes={"http", "https", "data"},
 )
-_render = mistune.create_markdown(escape=False, plugins=["table", "strikethrough", "math"])
+_renderer = mistune.HTMLRenderer(escape=False)
+_render = mistune.create_markdown(renderer=_renderer, plugins=["table", "strikethrough", "math"])
 # Leave maths in the delimiters that it came in, for MathJax or `feedback` to typeset.
-_render.renderer.register("inline_math", lambda _, tex: f"${html.escape(tex)}$")
-_render.renderer.register("block_math", lambda _, tex: f"<p>$${html.escape(tex)}$$</p>")
+_renderer.register("inline_math", lambda _, tex: f"${html.escape(tex)}$")
+_renderer.register("block_math", lambda _, tex: f"<p>$${html.escape(tex)}$$</p>")
 
 
 def inert_html(markup: str) -> str:
@@ -58,7 +59,7 @@ def markdown_to_html(source: str, attachments: Mapping[str, Any]) -> str:
 
 
 def inert_markdown(source: str, attachments: Mapping[str, Any]) -> str:
-    """Ordinary text stays as it is. The rest becomes one line of HTML, which is not parsed again."""
+    """Plain text stays as it is. The rest becomes one line of HTML, which is not parsed again."""
     if not (_MAY_BE_ACTIVE.search(source) or _ACTIVE_TEX.search(source)):
         return source
     return as_markdown(markdown_to_html(source, attachments))

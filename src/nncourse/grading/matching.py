@@ -34,7 +34,7 @@ def names_in(cell: Cell) -> frozenset[str]:
 
 
 class Matching:
-    """`slots` maps the student's cells to places in the master; the rest are their own additions."""
+    """`slots` maps the student's cells to places in the master. The rest are additions."""
 
     def __init__(self, master: Master, cells: list[Cell]) -> None:
         self.master = master.cells
@@ -61,6 +61,16 @@ class Matching:
         for slot in self._answers:
             self._match_answer(slot)
         self._match_by_place()
+        self._gather_written_answers()
+
+    def recognised(self) -> set[int]:
+        """The slots matched by content: ids and places also fit another assignment's notebook."""
+        return {
+            slot
+            for cell, slot in self.slots.items()
+            if self.master[slot].names & names_in(cell)
+            or fuzz.ratio(cell.source, self.master[slot].released, score_cutoff=_ALIKE)
+        }
 
     def answer(self, slot: int) -> Cell | None:
         return next((c for c, s in self.slots.items() if s == slot and c not in self.stubs), None)
@@ -82,7 +92,7 @@ class Matching:
     def gaps(self) -> dict[Cell, tuple[int, int]]:
         """For each cell, the slots of the nearest unmoved cells above and below it."""
         fixed, above, waiting = self.in_order(), -1, []
-        gaps = {}
+        gaps: dict[Cell, tuple[int, int]] = {}
         for cell in self.cells:
             waiting.append(cell)
             if cell in fixed:
@@ -311,6 +321,7 @@ class Matching:
         for stub in [stub for stub in self.stubs if self.slots.get(stub) == slot]:
             del self.slots[stub]
             self.cells.remove(stub)
+            self._note(f"An unanswered copy of {describe(original)} was left out.")
         if cell.cell_type != original.cell_type:
             cell.cell_type = original.cell_type
             self._note(f"The type of {describe(original)} was changed back to {cell.cell_type}.")
@@ -359,6 +370,20 @@ class Matching:
                     f"No answer was found for `{original.grade_id}`, "
                     "but there is other text in the notebook that may be it."
                 )
+
+    def _gather_written_answers(self) -> None:
+        """Text cells that touch a written answer are part of it."""
+        for slot in self._answers:
+            if self.master[slot].cell_type == "markdown" and (answer := self.answer(slot)):
+                loose = [c for c in self.additions() if c.cell_type == "markdown"]
+                start = end = self.cells.index(answer)
+                while start and self.cells[start - 1] in loose:
+                    start -= 1
+                while end + 1 < len(self.cells) and self.cells[end + 1] in loose:
+                    end += 1
+                if start < end:
+                    del self.slots[answer]
+                    self._take_text(slot, self.cells[start : end + 1])
 
     def _is_prose(self, cell: Cell) -> bool:
         if cell.cell_type != "code":

@@ -1,4 +1,4 @@
-"""Rebuild a submission: the instructor's cells in the instructor's order, with the student's work."""
+"""Rebuild a submission: the instructor's cells in their own order, with the student's work."""
 
 import builtins
 import re
@@ -7,10 +7,11 @@ from typing import Any
 
 from nncourse.grading import code
 from nncourse.grading.handed_in import Cell, Unreadable, looks_like_notebook, read_cells
-from nncourse.grading.matching import Matching, describe, is_students_version, names_in
+from nncourse.grading.matching import Matching, describe, is_students_version
 from nncourse.grading.records import Assignment, Files, Master, MasterCell, Output
 
 _MOST_CANDIDATES = 20
+_FAMILIAR = 0.3  # the share of the instructor's cells that shows a file to be this notebook
 
 
 @dataclass(eq=False)
@@ -81,13 +82,13 @@ def _natural_order(name: str) -> tuple[list[int], int, str]:
 
 def _likeness(matching: Matching) -> float:
     """The share of the master found; 0 if it is only what any two assignments have in common."""
-    cells = matching.master
-    share = len(set(matching.slots.values())) / len(cells)
-    answered = [
-        cell for i, cell in enumerate(cells) if matching.answer(i) and cell.role == "answer"
-    ]
-    named = any(cell.names & names_in(own) for cell in answered for own in matching.slots)
-    return share if named or share >= 0.3 else 0
+    share = len(matching.recognised()) / len(matching.master)
+    return share if share >= _FAMILIAR or _share_of_answers(matching) else 0
+
+
+def _share_of_answers(matching: Matching) -> float:
+    coded = {slot for slot, cell in enumerate(matching.master) if cell.names}
+    return len(coded & matching.recognised()) / (len(coded) or 1)
 
 
 def _work(matching: Matching) -> list[str]:
@@ -108,7 +109,7 @@ def _choose(
     doubts = [f"{rival} holds other answers, but {name} was graded." for rival in rivals]
     if broken := problems.get(f"{master.name}.ipynb"):
         doubts.append(broken)
-    if _likeness(matching) < 0.3 and len(work) * 2 < sum(c.role == "answer" for c in master.cells):
+    if _likeness(matching) < _FAMILIAR and _share_of_answers(matching) < 0.5:
         doubts.append(f"Little of {name} matches this assignment: it may be the wrong file.")
     if doubts:
         repaired.doubts[""] = " ".join(doubts)
@@ -139,7 +140,13 @@ def _rebuild(matching: Matching) -> Repaired:
     missing, moved = [], []
     for slot, original in enumerate(master):
         own = at_slot.get(slot)
-        if own and own not in matching.stubs and original.role == "answer" or own and is_students_version(own, original):
+        if (
+            own
+            and own not in matching.stubs
+            and original.role == "answer"
+            or own
+            and is_students_version(own, original)
+        ):
             cells.append(_own(own, original))
         elif original.role == "answer" and _answered_above(original, cells):
             cells.append(Placed("code", "# This is answered in a cell above.", original))

@@ -54,7 +54,7 @@ class ConfinedSession:
         if reply is None:
             os.kill(self._pid, signal.SIGINT)
             reply = self._wait(_SECONDS_TO_OBEY, None)
-            raise OutOfTime(self._limits, reply and Outputs(reply.get("outputs")).kept)
+            raise OutOfTime(self._limits, Outputs(reply.get("outputs")).kept if reply else None)
         return Outputs(reply.get("outputs")).kept
 
     def ask(self, request: Message, call_back: Exchange) -> Message:
@@ -151,7 +151,8 @@ class KernelSession:
 
     def close(self) -> None:
         with suppress(psutil.Error):
-            for child in psutil.Process(self._manager.provisioner.pid).children(recursive=True):
+            kernel: Any = self._manager.provisioner
+            for child in psutil.Process(kernel.pid).children(recursive=True):
                 child.kill()
         self._client.stop_channels()
         self._manager.shutdown_kernel(now=True)

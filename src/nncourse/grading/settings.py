@@ -1,4 +1,4 @@
-"""The grader's settings, as `c.Grader.…` in nbgrader_config.py or `--Grader.…=` on the command line."""
+"""The grader's settings: `c.Grader.…` in nbgrader_config.py, or `--Grader.…=` as a flag."""
 
 from pathlib import Path
 

@@ -3,9 +3,11 @@
 Nothing here is trusted by the judge, since the submission can change all of it.
 """
 
+import _multiprocessing
 import ast
 import asyncio
 import base64
+import ctypes
 import importlib
 import inspect
 import io
@@ -23,6 +25,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 from IPython.core.displaypub import DisplayPublisher
+from IPython.core.formatters import format_display_data
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
@@ -80,6 +83,7 @@ class Shell(InteractiveShell):
             from nncourse.checks.drawing import describe_drawing
 
             describe_drawing(lambda: sys.modules["matplotlib.pyplot"].plot([0, 1]))
+        _use_nameless_semaphores()
         shell.outputs = Outputs()
         return shell
 
@@ -131,7 +135,7 @@ class Shell(InteractiveShell):
                 value = self._execute(source, name)
                 if value is not None and not source.rstrip().endswith(";"):
                     self.user_ns["_"] = value
-                    data = _as_text(self.display_formatter.format(value)[0])
+                    data = _as_text(format_display_data(value)[0])
                     self.outputs.add({"output_type": "execute_result", "data": data})
         except BaseException as error:
             frames = traceback.extract_tb(error.__traceback__)
@@ -159,6 +163,20 @@ class Shell(InteractiveShell):
             if code.co_flags & inspect.CO_COROUTINE:
                 value = asyncio.run(value)
         return value
+
+
+def _use_nameless_semaphores() -> None:
+    """`multiprocessing` keeps its locks in /dev/shm, which is shared and so out of bounds."""
+    named, regions = _multiprocessing.SemLock, []
+
+    class Nameless(named):  # type: ignore[valid-type]
+        def __new__(cls, kind: int, value: int, most: int, name: str, unlink: bool) -> Any:
+            regions.append(region := mmap.mmap(-1, mmap.PAGESIZE))
+            address = ctypes.addressof(ctypes.c_char.from_buffer(region))
+            ctypes.CDLL(None).sem_init(ctypes.c_void_p(address), 1, value)
+            return named._rebuild(address, kind, most, None)
+
+    _multiprocessing.SemLock = Nameless  # type: ignore[misc]
 
 
 def _has_room(megabytes: int) -> bool:

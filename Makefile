@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+export OPENBLAS_NUM_THREADS := 1
+export OMP_NUM_THREADS := 1
+
+.PHONY: setup demo test lint mutants release bench
+
+setup: .venv/ready
+
+.venv/ready: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 14) or sys.exit("nncourse needs Python 3.11 to 3.13. Name one: make PYTHON=python3.13")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -q src
+	touch $@
+
+demo: setup
+	$(BIN)/nncourse demo --course .
+
+test: setup
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --nbval-lax tests source
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+mutants: setup
+	$(BIN)/python -m tests.bank --mutants
+
+release: setup
+	$(BIN)/nbgrader generate_assignment '*' --force --no-db
+
+bench: setup
+	$(BIN)/python -m tests.benchmark $(ARGS)
