@@ -36,7 +36,8 @@ def nncourse(folder, *arguments):
 def release(root):
     course = Course.load(root)
     course.directory.assignment_id = "*"
-    GenerateAssignment(course.directory, config=course.config, force=True).start()
+    course.config.SaveCells.enabled = False  # creating a gradebook takes seconds
+    GenerateAssignment(course.directory, config=course.config, force=True, no_database=True).start()
 
 
 @pytest.fixture(scope="module")
