@@ -8,7 +8,7 @@ from tests.support import new_cell
 ANSWERS = {
     "double": "def double(x):\n    twice = 2 * x\n    return twice",
     "root": "def root(x):\n    value = math.sqrt(\n        x\n    )\n    return value",
-    "total": "def total(items):\n    n = 0\n    for item in items:\n        n += item\n    return n",
+    "total": "def total(items):\n    n = 0\n    for i in items:\n        n += i\n    return n",
 }
 TESTS = {
     "double": (2, "assert double(2) == 4", "assert double(-31337) == -62674"),

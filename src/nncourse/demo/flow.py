@@ -18,7 +18,6 @@ from nncourse.grading.records import Assignment
 from nncourse.grading.standing import standings
 from nncourse.lms.collect import collect
 from nncourse.lms.export import export_grades
-from nncourse.lms.marks import full_marks
 from nncourse.lms.roster import read_roster
 from nncourse.lms.spreadsheet import points
 from nncourse.reports.class_report import write_report
@@ -152,6 +151,6 @@ def _print_marks(course: Course, assignment: Assignment) -> None:
         remarks = [mark.mistake for record in records for mark in record.marks.values()]
         remarks += ["code stopped" for record in records if record.stops]
         remarks += ["file repaired" for record in records if record.repairs]
-        score = f"{points(standing.score):>4} of {points(full_marks(assignment))}"
+        score = f"{points(standing.score):>4} of {points(assignment.full_marks)}"
         told = ", ".join(filter(None, dict.fromkeys([*remarks, standing.not_final])))
         click.echo(f"  {student:{width}} {score}  {told}".rstrip())

@@ -1,6 +1,7 @@
 """What a cell's code defines, reads and imports, found without running it."""
 
 import ast
+import re
 import symtable
 import warnings
 from functools import lru_cache
@@ -10,7 +11,7 @@ from IPython.core.inputtransformer2 import TransformerManager
 # Longer cells are still run, but not looked into: parsing takes some 100 times their size.
 _LONGEST = 200_000
 _UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
-_remembered = lru_cache(maxsize=512)
+_remembered = lru_cache(maxsize=4096)
 
 
 @_remembered
@@ -38,7 +39,10 @@ def parse(source: str) -> ast.Module:
 @_remembered
 def _scan(source: str) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
     with warnings.catch_warnings(action="ignore"):
-        top = symtable.symtable(as_python(source) or "", "<cell>", "exec")
+        try:
+            top = symtable.symtable(as_python(source) or "", "<cell>", "exec")
+        except SyntaxError:  # it has no flag for a cell that awaits at its top level
+            return frozenset(), frozenset(), frozenset(re.findall(r"\w+", source))
     symbols = top.get_symbols()
     defined = {s.get_name() for s in symbols if s.is_assigned()}
     imported = {s.get_name() for s in symbols if s.is_imported()}

@@ -53,8 +53,7 @@ def _read_cell(stored: dict[str, Any]) -> Cell:
     source = as_text(stored.get("source", stored.get("input")))
     if len(source) > _LONGEST_CELL:
         raise Unreadable(f"has a cell of more than {_LONGEST_CELL:,} characters")
-    # JSON can hold half a surrogate pair, which could not be written out again.
-    source = source.encode(errors="replace").decode().replace("\r\n", "\n")
+    source = source.replace("\r\n", "\n")
     kind = stored.get("cell_type")
     cell = Cell(kind if kind in ("code", "markdown") else "raw", source)
     cell.cell_id, cell.outputs = as_text(stored.get("id")), stored.get("outputs")

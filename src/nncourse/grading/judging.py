@@ -30,7 +30,7 @@ class Judge:
 
     def __init__(self, process: Contained, portable: Portable | None, method: Method) -> None:
         self._process, self._portable, self._method = process, portable, method
-        self._stopped: set[str] = set()
+        self._stopped: dict[str, Stopped] = {}  # by the name of the function
         self._hopeless: dict[tuple[str, bytes], Stopped] = {}
         self._out_of_time = False
         self.ran: set[Placed] = set()
@@ -63,7 +63,7 @@ class Judge:
         try:
             return self._process.run(source, label[0].upper() + label[1:])
         except Stopped as stop:
-            self._stopped.update(cell.master.names if cell.master else ())
+            self._stopped |= dict.fromkeys(cell.master.names if cell.master else (), stop)
             printed = [o for o in stop.outputs or [] if o["output_type"] == "stream"]
             failure = CheckFailed(STOPPED, f"This cell was stopped: {stop}.")
             return [*printed, _failure_output(failure)]
@@ -90,12 +90,15 @@ class Judge:
         try:
             if key in self._hopeless:
                 raise self._hopeless[key]
-            return self._process.perform(lambda s: s.ask(request, call_back), f"`{name}`")
+            reply = self._process.perform(lambda s: s.ask(request, call_back), f"`{name}`")
+            if "missing" in reply and name in self._stopped:  # its cell never got to define it
+                raise self._stopped[name]
+            return reply
         except NotebookOutOfTime:
             self._out_of_time = True
             raise
         except Stopped as stop:
-            self._stopped.add(name)
+            self._stopped[name] = stop
             if isinstance(stop, OutOfTime):  # waiting for the same loop again would tell us nothing
                 self._hopeless[key] = stop
             raise CheckFailed(STOPPED, f"`{name}` was stopped: {stop}.") from None

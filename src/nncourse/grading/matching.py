@@ -266,7 +266,7 @@ class Matching:
                 self._note(f"The answer `{original.grade_id}` was found by the names it defines.")
         if not (versions or claimed):
             return
-        gaps = self.gaps()
+        gaps = self.gaps() if len(versions or claimed) > 1 else defaultdict(lambda: (slot, slot))
 
         def distance(cell: Cell) -> int:
             return max(gaps[cell][0] - slot, slot - gaps[cell][1], 0)

@@ -27,8 +27,9 @@ def error_output(kind: str, message: str, shown: str = "") -> Output:
 def as_text(value: Any) -> str:
     """nbformat allows text as a string or as a list of lines."""
     if isinstance(value, list):
-        return "".join(line for line in value if isinstance(line, str))
-    return value if isinstance(value, str) else ""
+        value = "".join(line for line in value if isinstance(line, str))
+    # JSON can hold half a surrogate pair, which could not be written out again.
+    return value.encode(errors="replace").decode() if isinstance(value, str) else ""
 
 
 class Outputs:

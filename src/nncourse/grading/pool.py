@@ -10,6 +10,8 @@ import threading
 from collections import defaultdict
 from contextlib import suppress
 
+import psutil
+
 from nncourse import CourseError
 from nncourse.grading import code
 from nncourse.grading.confinement import obstacle
@@ -30,6 +32,7 @@ _SAFE_TO_FORK = {
     "sklearn",
     "sympy",
 }
+_MOST_WORKER_BYTES = 450 * 2**20
 _SET = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
@@ -61,10 +64,13 @@ class Pool:
                 outcome = pickle.load(worker.stdout)
             except (OSError, EOFError, ValueError, pickle.UnpicklingError):
                 outcome = "its worker process died"
-            if not isinstance(outcome, str):
+            graded = not isinstance(outcome, str)
+            if graded and not _is_bloated(worker):
                 self._idle[kind].append(worker)
+            else:
+                self._dismiss(worker)
+            if graded:
                 break
-            self._dismiss(worker)
         return outcome
 
     def close(self) -> None:
@@ -100,6 +106,14 @@ class Pool:
         except subprocess.TimeoutExpired:
             worker.kill()
             worker.wait()
+
+
+def _is_bloated(worker: subprocess.Popen[bytes]) -> bool:
+    """A huge submission can leave a worker's caches, and so its memory, large for good."""
+    try:
+        return psutil.Process(worker.pid).memory_info().rss > _MOST_WORKER_BYTES
+    except psutil.Error:
+        return True
 
 
 def refuse_if_unfit(job: Job) -> None:

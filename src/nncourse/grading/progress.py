@@ -1,7 +1,6 @@
 """Tell the instructor how far grading is, and at the end who needs attention."""
 
 import logging
-import re
 import sys
 
 from tqdm import tqdm
@@ -14,7 +13,7 @@ _MOST_LISTED = 50
 
 def printable(text: str) -> str:
     """File names and error messages are the student's: keep their escape codes off the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+    return "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text)
 
 
 class Progress:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 Files = dict[str, bytes]  # by relative POSIX path
 Output = dict[str, Any]  # one output of a cell, as nbformat has it
+CellKey = tuple[str, str]  # (notebook, grade id)
 Role = Literal["editable", "locked", "answer", "test", "task"]
 
 RECORD_SUFFIX = ".grading.json"
@@ -67,12 +68,34 @@ class Master:
         return self.metadata.get("kernelspec", {}).get("language", "python") == "python"
 
 
+@dataclass
+class Exercise:
+    name: str
+    section: str
+    manual: bool
+    points: dict[CellKey, float] = field(default_factory=dict)
+
+
 @dataclass(frozen=True)
 class Assignment:
     name: str
     notebooks: tuple[Master, ...]
     files: Files  # everything in its source folder but the notebooks
     fingerprint: str
+
+    @property
+    def full_marks(self) -> float:
+        return sum(cell.points or 0 for master in self.notebooks for cell in master.cells)
+
+    def exercises(self) -> list[Exercise]:
+        found: dict[str, Exercise] = {}
+        for master in self.notebooks:
+            prefix = f"{master.name}/" if len(self.notebooks) > 1 else ""
+            for cell in master.graded_cells:
+                name = prefix + cell.exercise
+                exercise = found.setdefault(name, Exercise(name, cell.section, cell.manual))
+                exercise.points[master.name, cell.grade_id] = cell.points or 0
+        return list(found.values())
 
 
 @dataclass(frozen=True)

@@ -169,14 +169,14 @@ def _use_nameless_semaphores() -> None:
     """`multiprocessing` keeps its locks in /dev/shm, which is shared and so out of bounds."""
     named, regions = _multiprocessing.SemLock, []
 
-    class Nameless(named):  # type: ignore[valid-type]
+    class Nameless(named):  # type: ignore[misc, valid-type]
         def __new__(cls, kind: int, value: int, most: int, name: str, unlink: bool) -> Any:
             regions.append(region := mmap.mmap(-1, mmap.PAGESIZE))
             address = ctypes.addressof(ctypes.c_char.from_buffer(region))
             ctypes.CDLL(None).sem_init(ctypes.c_void_p(address), 1, value)
             return named._rebuild(address, kind, most, None)
 
-    _multiprocessing.SemLock = Nameless  # type: ignore[misc]
+    _multiprocessing.SemLock = Nameless
 
 
 def _has_room(megabytes: int) -> bool:

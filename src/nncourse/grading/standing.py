@@ -6,10 +6,8 @@ from nbgrader import api
 
 from nncourse.course import Course
 from nncourse.grading.gradebook import grade_rows, refresh_late_penalties
-from nncourse.grading.records import Assignment, Record
+from nncourse.grading.records import Assignment, CellKey, Record
 from nncourse.grading.submitted import read_submission
-
-CellKey = tuple[str, str]  # (notebook, grade id)
 
 
 @dataclass

@@ -12,10 +12,9 @@ from nncourse.course import Course
 from nncourse.files import write_whole
 from nncourse.grading.master import load_assignment
 from nncourse.grading.records import Assignment
-from nncourse.grading.standing import CellKey
 from nncourse.lms.enrol import enrol
 from nncourse.lms.late import LatePolicy
-from nncourse.lms.marks import Result, full_marks, results
+from nncourse.lms.marks import Result, results
 from nncourse.lms.notes import matched_by_name
 from nncourse.lms.receipts import Receipts
 from nncourse.lms.roster import Listed, read_roster
@@ -47,7 +46,7 @@ def export_grades(
             for student, result in marks.items()
             if student in listed
         }
-        table = as_csv(sheet.filled(scores, full_marks(assignment), course.log))
+        table = as_csv(sheet.filled(scores, assignment.full_marks, course.log))
     else:
         table = as_csv(_plain_table(course, assignment, marks))
     path = course.root / "exports" / f"{assignment_name}-{roster.lms if roster else 'marks'}.csv"
@@ -93,11 +92,7 @@ def _compare(
 def _plain_table(
     course: Course, assignment: Assignment, marks: dict[str, Result]
 ) -> Iterator[list[object]]:
-    exercises: dict[str, list[CellKey]] = defaultdict(list)
-    for master in assignment.notebooks:
-        prefix = f"{master.name}/" if len(assignment.notebooks) > 1 else ""
-        for cell in master.graded_cells:
-            exercises[prefix + cell.exercise].append((master.name, cell.grade_id))
+    exercises = {exercise.name: exercise.points for exercise in assignment.exercises()}
     with course.gradebook() as gradebook:
         details = {s.id: [s.last_name, s.first_name, s.email] for s in gradebook.students}
 
@@ -117,7 +112,7 @@ def _plain_table(
             if not result.held:
                 numbers[-2:] = points(standing.late_penalty), points(standing.score)
         about = details.get(student, [""] * 3)
-        yield [student, *about, *numbers, points(full_marks(assignment)), status]
+        yield [student, *about, *numbers, points(assignment.full_marks), status]
 
 
 def _feedback_pack(

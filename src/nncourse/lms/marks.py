@@ -14,15 +14,11 @@ class Result:
     held: str  # why the mark may not be given out; empty once it may
 
 
-def results(course: Course, assignment: Assignment) -> dict[str, Result]:
+def results(course: Course, assignment: Assignment, pattern: str = "*") -> dict[str, Result]:
     """For everyone who handed in, by student id."""
     unsettled = unsettled_lateness(course, assignment.name)
     lateness = "the late penalty is not settled: see the class report"
     return {
         student: Result(standing, standing.not_final or (lateness if student in unsettled else ""))
-        for student, standing in standings(course, assignment).items()
+        for student, standing in standings(course, assignment, pattern).items()
     }
-
-
-def full_marks(assignment: Assignment) -> float:
-    return sum(cell.points or 0 for master in assignment.notebooks for cell in master.cells)

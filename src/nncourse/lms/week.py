@@ -5,6 +5,7 @@ from pathlib import Path
 from nncourse.course import Course
 from nncourse.grading.coordinator import grade_class
 from nncourse.grading.master import load_assignment
+from nncourse.grading.progress import printable
 from nncourse.lms.collect import collect
 from nncourse.lms.notes import intake_notes
 from nncourse.lms.roster import read_roster
@@ -29,13 +30,8 @@ def grade_collected(course: Course, assignment_name: str, students: str = "*") -
     report = write_report(course, assignment_name)
     notes = intake_notes(course, assignment_name)
     for subject, note in notes[:_NOTES_SHOWN]:
-        course.log.warning("%s: %s", _printable(subject), _printable(note))
+        course.log.warning("%s: %s", printable(subject), printable(note))
     if notes[_NOTES_SHOWN:]:
         course.log.warning("The report has %d more such notes.", len(notes) - _NOTES_SHOWN)
     course.log.info("The class report is %s", report)
     return ungraded
-
-
-def _printable(text: str) -> str:
-    """A student's file name must not steer the terminal."""
-    return "".join(character if character.isprintable() else "?" for character in text)

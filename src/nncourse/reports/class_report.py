@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-import jinja2
 from nbgrader import api
 from sqlalchemy import select
 from traitlets import Unicode
@@ -20,11 +19,11 @@ from nncourse.checks.failure import NOT_ATTEMPTED, SYMPTOMS
 from nncourse.course import Course
 from nncourse.files import write_whole
 from nncourse.grading.master import load_assignment
-from nncourse.grading.records import Assignment, Mark
-from nncourse.grading.standing import CellKey, Standing
-from nncourse.lms.marks import full_marks, results
+from nncourse.grading.records import Assignment, Exercise, Mark
+from nncourse.grading.standing import Standing
+from nncourse.lms.marks import results
 from nncourse.lms.notes import intake_notes
-from nncourse.lms.spreadsheet import points
+from nncourse.reports.pages import template
 
 _MOST_BANDS = 10
 
@@ -33,14 +32,6 @@ class ClassReport(Configurable):
     jupyter_url = Unicode(
         "http://localhost:8888", help="Where JupyterLab runs, for the links to formgrader."
     ).tag(config=True)
-
-
-@dataclass
-class Exercise:
-    name: str
-    section: str
-    manual: bool
-    points: dict[CellKey, float] = field(default_factory=dict)
 
 
 @dataclass
@@ -63,24 +54,16 @@ def write_report(course: Course, assignment_name: str) -> Path:
             f"Nothing has been handed in for {assignment.name}. `nncourse grade` collects the work."
         )
 
-    exercises = _exercises(assignment)
+    exercises = assignment.exercises()
     marked = []
     for student in students:
         if student.standing and has_marks(student.standing):
             marked.append(student.standing)
             student.slips = _slips(student.standing, exercises)
     scores = [standing.score for standing in marked]
-    total = full_marks(assignment)
+    total = assignment.full_marks
 
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters["points"] = points
-    page = templates.get_template("class_report.html.j2").render(
+    page = template("class_report.html.j2").render(
         assignment=assignment.name,
         total=total,
         students=students,
@@ -125,17 +108,6 @@ def _students(course: Course, assignment: Assignment, reports: Path) -> list[Stu
                 student.links[f"feedback{which}"] = quote(relative)
             student.links[f"formgrader{which}"] = f"{jupyter}/formgrader/submissions/{sheet}/"
     return sorted(students, key=lambda student: (student.name.casefold(), student.id))
-
-
-def _exercises(assignment: Assignment) -> list[Exercise]:
-    found: dict[str, Exercise] = {}
-    for master in assignment.notebooks:
-        prefix = f"{master.name}: " if len(assignment.notebooks) > 1 else ""
-        for cell in master.graded_cells:
-            name = prefix + cell.exercise
-            exercise = found.setdefault(name, Exercise(name, cell.section, cell.manual))
-            exercise.points[master.name, cell.grade_id] = cell.points or 0
-    return list(found.values())
 
 
 def _lost_marks(standing: Standing, exercise: Exercise) -> list[Mark]:

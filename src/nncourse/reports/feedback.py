@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import nh3
-from jinja2 import Environment, PackageLoader
 from latex2mathml.converter import convert as latex_to_mathml
 from markupsafe import Markup
 from nbconvert.filters import strip_ansi
@@ -30,7 +29,8 @@ from nncourse.grading.judging import mark_test
 from nncourse.grading.master import load_assignment
 from nncourse.grading.outputs import Outputs, as_text
 from nncourse.grading.records import Master, MasterCell, Record
-from nncourse.grading.standing import Standing, standings
+from nncourse.lms.marks import Result, results
+from nncourse.reports.pages import template
 
 _FOR_THE_EXCHANGE = ("timestamp.txt", "submission_secret.txt")
 _MATHS = re.compile(r"<(pre|code)\b.*?</\1>|<[^>]*>|\$\$([^$<]+)\$\$|\$([^$<]+)\$", re.DOTALL)
@@ -61,11 +61,8 @@ def write_feedback(
     options = options or GenerateFeedback(coursedir=course.directory, config=course.config)
     mode = int(str(options.permissions), 8)
     assignment = load_assignment(course, assignment_name)
-    everyone, comments = standings(course, assignment, students), _comments(course, assignment_name)
-    pages = Environment(loader=PackageLoader("nncourse.reports", "."), autoescape=True)
-    template = pages.get_template(
-        "feedback.html.j2", globals={"colours": _formatter.get_style_defs()}
-    )
+    everyone, comments = results(course, assignment, students), _comments(course, assignment_name)
+    page_template, colours = template("feedback.html.j2"), _formatter.get_style_defs()
     excluded = course.directory.student_id_exclude.split(",")
     graded = course.graded_students(assignment_name, students)
     chosen = [student for student in graded if student in everyone and student not in excluded]
@@ -75,7 +72,8 @@ def write_feedback(
         for master in assignment.notebooks:
             if fnmatch.fnmatch(master.name, notebooks):
                 page = _page(master, graded_in, everyone[student], comments)
-                write_whole(folder / f"{master.name}.html", template.render(page).encode(), mode)
+                markup = page_template.render(page, colours=colours)
+                write_whole(folder / f"{master.name}.html", markup.encode(errors="replace"), mode)
         for name in _FOR_THE_EXCHANGE:
             if (graded_in / name).is_file():
                 write_whole(folder / name, (graded_in / name).read_bytes(), mode)
@@ -98,8 +96,9 @@ def _comments(course: Course, assignment: str) -> dict[tuple[str, str], str]:
 
 
 def _page(
-    master: Master, graded_in: Path, standing: Standing, comments: dict[tuple[str, str], str]
+    master: Master, graded_in: Path, result: Result, comments: dict[tuple[str, str], str]
 ) -> dict[str, Any]:
+    standing = result.standing
     record = standing.records.get(master.name, Record())
     path = graded_in / f"{master.name}.ipynb"
     stored = json.loads(path.read_bytes())["cells"] if path.exists() and not record.failure else []
@@ -122,6 +121,7 @@ def _page(
     return {
         "title": master.name,
         "standing": standing,
+        "held": result.held,
         "score": sum(v for (notebook, _), v in standing.scores.items() if notebook == master.name),
         "most": sum(cell.points or 0 for cell in master.cells),
         "notes": record.notes(),
@@ -135,7 +135,7 @@ def _show_cell(cell: dict[str, Any], original: MasterCell | None) -> dict[str, A
     source = as_text(cell["source"])
     if original and original.role != "answer":
         source = original.released
-    shown: dict[str, Any] = {"original": original, "outputs": []}
+    shown: dict[str, Any] = {"original": original, "outputs": [], "comment": ""}
     if cell["cell_type"] != "code":
         attachments = cell.get("attachments")
         shown["prose"] = (
@@ -147,7 +147,7 @@ def _show_cell(cell: dict[str, Any], original: MasterCell | None) -> dict[str, A
     if original and original.role == "test":
         # What a test printed, and its traceback, could quote the hidden part.
         mark = mark_test(original, outputs, "")
-        shown["diagnosis"] = _with_code_spans(mark.message)
+        shown["diagnosis"] = strip_ansi(mark.message)
         shown["mistake"] = "" if mark.mistake in SYMPTOMS else mark.mistake
     else:
         shown["outputs"] = [_show_output(inert_output(output)) for output in outputs]
@@ -164,10 +164,6 @@ def _show_output(output: dict[str, Any]) -> Markup:
             return Markup(image).format(kind, data[kind])
     text = data.get("text/plain") or output.get("text") or "\n".join(output.get("traceback", []))
     return Markup("<pre>{}</pre>").format(strip_ansi(text))
-
-
-def _with_code_spans(message: str) -> Markup:
-    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", html.escape(strip_ansi(message))))
 
 
 # Most cells are the same for the whole class.
