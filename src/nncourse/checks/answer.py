@@ -28,7 +28,7 @@ class Answer:
     def __getitem__(self, key: Any) -> "Answer":
         """An entry of a dict, or a column of a table."""
         found = values.entry(self.label, self.value, key)
-        return Answer(self.work, f"{self.label}[{key!r}]", found)
+        return Answer(self.work, values.inside(self.label, key), found)
 
     def called(self, label: str) -> "Answer":
         """The same answer, under a name that reads better in messages."""

@@ -44,6 +44,9 @@ class Model:
     label: str
     estimator: Estimator
 
+    def __repr__(self) -> str:
+        return repr(self.estimator)
+
     @property
     def kind(self) -> str:
         return self.estimator.kind

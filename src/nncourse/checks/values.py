@@ -23,17 +23,26 @@ def brief(value: Any, room: int = 70) -> str:
         text = brief(value.tolist(), room * 9) if value.size <= 8 else ""
         return text if 0 < len(text) <= room else f"<array of shape {value.shape}>"
     if isinstance(value, list | tuple):
-        inside = ", ".join(brief(item, room) for item in value[:12])
+        items = ", ".join(brief(item, room) for item in value[:12])
         lone = "," if len(value) == 1 else ""
-        text = f"[{inside}]" if isinstance(value, list) else f"({inside}{lone})"
+        text = f"[{items}]" if isinstance(value, list) else f"({items}{lone})"
     elif isinstance(value, dict):
         pairs = (f"{brief(key)}: {brief(value[key], room)}" for key in list(value)[:12])
         text = "{" + ", ".join(pairs) + "}"
+    elif is_instance(value, "sklearn.base", "BaseEstimator"):
+        text = f"<{type(value).__name__}>"
     elif callable(value):
         text = getattr(value, "__name__", "f").replace("<lambda>", "f")
     else:
         text = " ".join(repr(value).split())
     return text if len(text) <= room else text[: room - 1] + "…"
+
+
+def inside(label: str, key: Any) -> str:
+    """The label of one entry of what `label` names."""
+    if label.startswith("Entry ["):
+        return label.replace("] of ", f"][{brief(key)}] of ", 1)
+    return f"Entry [{brief(key)}] of {label}"
 
 
 def wrong_type(label: str, value: Any, due: str) -> CheckFailed:
@@ -98,14 +107,14 @@ def compare(label: str, value: Any, due: Any, rtol: float, atol: float) -> None:
     """Raise at the first difference. Nothing broadcasts, and NaN equals nothing."""
     if isinstance(due, Mapping) or is_instance(due, "pandas", "DataFrame"):
         for key in due:
-            compare(f"{label}[{key!r}]", entry(label, value, key), due[key], rtol, atol)
+            compare(inside(label, key), entry(label, value, key), due[key], rtol, atol)
         if extra := [key for key in list(value.keys()) if key not in due]:
             raise CheckFailed("wrong-shape", f"{label} should not have {brief(extra)}.")
     elif due is None or isinstance(due, str | set | bool | np.bool_):
         _compare_exactly(label, value, due)
     elif isinstance(due, tuple) or (isinstance(due, list) and not _all_numbers(due)):
         for index, part in enumerate(as_parts(label, value, len(due))):
-            compare(f"{label}[{index}]", part, due[index], rtol, atol)
+            compare(inside(label, index), part, due[index], rtol, atol)
     else:
         _compare_numbers(label, value, np.asarray(due, float), rtol, atol)
 
@@ -119,6 +128,9 @@ def matches(value: Any, due: Any, rtol: float, atol: float) -> bool:
 
 
 def _all_numbers(items: list[Any]) -> bool:
+    """Whether this is a list of numbers, or of equally long lists of them."""
+    if items and all(isinstance(row, list) and len(row) == len(items[0]) for row in items):
+        items = [item for row in items for item in row]
     return all(isinstance(item, int | float | np.number) for item in items)
 
 
@@ -139,7 +151,7 @@ def _compare_numbers(label: str, value: Any, due: np.ndarray, rtol: float, atol:
     if wrong.any():
         first = tuple(int(i) for i in np.argwhere(wrong)[0])
         where = f" at {list(first)}" if first else ""
-        count = f" {wrong.sum()} of {wrong.size} entries differ." if first else ""
+        count = f" {wrong.sum()} of {wrong.size} entries differ." if wrong.size > 1 else ""
         got, wanted = brief(array[first]), brief(due[first])
         if got == wanted:
             got, wanted = repr(float(array[first])), repr(float(due[first]))

@@ -15,6 +15,16 @@ from nncourse.checks.plain import decode
 from nncourse.checks.values import brief
 
 _RUNS_AFTER_A_FAILURE = 12
+_SHAPES = "Two shapes do not fit. Print `.shape` of each array: the slip may be on an earlier line."
+_WHOLE_ARRAY = "Python's `if`, `max` and `math` take one number. Use NumPy's own for a whole array."
+# For errors whose own wording does not help a beginner.
+_HINTS = {
+    "mismatch in its core dimension": _SHAPES,
+    "not aligned": _SHAPES,
+    "could not be broadcast": _SHAPES,
+    "truth value of an array": _WHOLE_ARRAY,
+    "converted to Python scalars": _WHOLE_ARRAY,
+}
 
 
 class Work:
@@ -125,7 +135,7 @@ class Work:
 
 def _show_call(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
     shown = [brief(arg, 40) for arg in args] + [f"{k}={brief(v, 40)}" for k, v in kwargs.items()]
-    inside = ", ".join(shown)
+    inside = ", ".join("…" if text.endswith("…") else text for text in shown)
     return f"`{name}({inside if len(inside) <= 90 else '…'})`"
 
 
@@ -140,4 +150,6 @@ def _explain_error(label: str, name: str, reply: Message, about_model: bool) -> 
     if about_model and (kind == "NotFittedError" or (kind, name[-1]) == ("AttributeError", "_")):
         return CheckFailed("model-not-fitted", f"{label} is not available. Has it been fitted?")
     line = f"\nIt happened at your line: {reply['line'][:200]}" if reply["line"] else ""
-    return CheckFailed("raised-error", f"{label} raised {kind}: {reply['message'][:300]}{line}")
+    hints = "".join(f"\n{hint}" for words, hint in _HINTS.items() if words in reply["message"])
+    message = f"{label} raised {kind}: {reply['message'][:300]}{line}{hints}"
+    return CheckFailed("raised-error", message)
