@@ -38,7 +38,8 @@ class Nursery:
         shell, confinement = Shell.prepared(modules), Confinement(hidden)
         gc.freeze()  # or the collector would copy the libraries' pages into every fork
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        if os.fork() == 0:
+        self._pid = os.fork()
+        if self._pid == 0:
             try:
                 self._control.close()
                 for descriptor in private:
@@ -61,6 +62,11 @@ class Nursery:
 
     def end(self) -> str:
         return self._ask("end")
+
+    def close(self) -> None:
+        """Hang up, and wait until any submission has been ended and its files removed."""
+        self._control.shutdown(socket.SHUT_RDWR)
+        os.waitpid(self._pid, 0)
 
     def _ask(self, order: object, *descriptors: int) -> Any:
         socket.send_fds(self._control, [json.dumps(order).encode()], descriptors)

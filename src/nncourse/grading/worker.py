@@ -7,6 +7,7 @@ import queue
 import sys
 import tempfile
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -31,11 +32,15 @@ def main(modules: list[str], hidden: list[str], confine: bool) -> None:
         _limit_own_memory()
 
     def leave() -> None:
-        if not nursery:  # which would otherwise end the submission and tidy up
-            for kernel in psutil.Process().children(recursive=True):
-                kernel.kill()
-            home.cleanup()
-        os._exit(0)
+        try:
+            if nursery:
+                nursery.close()
+            else:
+                for kernel in psutil.Process().children(recursive=True):
+                    kernel.kill()
+                home.cleanup()
+        finally:
+            os._exit(0)
 
     jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(orders, jobs, leave), daemon=True).start()
@@ -58,7 +63,7 @@ def main(modules: list[str], hidden: list[str], confine: bool) -> None:
             leave()
 
 
-def _listen(orders: BinaryIO, jobs: "queue.SimpleQueue[Job]", leave: Any) -> None:
+def _listen(orders: BinaryIO, jobs: "queue.SimpleQueue[Job]", leave: Callable[[], None]) -> None:
     """The pipe closes however the coordinator ends, and then so does everything here."""
     try:
         while True:
