@@ -77,7 +77,8 @@ def _sheets(path: Path, content: bytes) -> list[_Numbered]:
     sheets = []
     for sheet in workbook.sheets_metadata:
         if sheet.visible == SheetVisibleEnum.Visible:
-            cells = workbook.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+            worksheet = workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
+            cells = worksheet.to_python(skip_empty_area=False)
             rows = (_trimmed([_as_text(cell) for cell in row]) for row in cells)
             sheets.append([(line, row) for line, row in enumerate(rows, 1) if row])
     return sheets
