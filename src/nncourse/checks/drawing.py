@@ -71,6 +71,7 @@ def _describe(axes: Axes) -> dict[str, Any]:
             add_curve(item.get_offsets(), item.get_label(), False)
         elif isinstance(item, ContourSet):
             for level, path in zip(item.levels, item.get_paths(), strict=False):
+                path.should_simplify = False  # it would merge points as if they were pixels
                 rings = path.to_polygons(closed_only=False) if len(path) else []
                 contours.append({"level": level, "filled": item.filled, "paths": rings})
         elif isinstance(item, QuadMesh):

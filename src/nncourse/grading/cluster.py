@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from nncourse import CourseError
-from nncourse.grading.pool import Pool
+from nncourse.grading.pool import Pool, Workers
 from nncourse.grading.records import Graded, Job
 
+_SECONDS_FOR_A_WORKER = 60
 _pools: dict[str, Pool] = {}  # on a Dask worker: one for each run that is using it
 
 
@@ -22,15 +23,14 @@ def _finish(run: str) -> None:
 
 
 @contextmanager
-def on_cluster(address: str) -> Iterator[tuple[Any, int]]:
-    """Gives a function that submits a job, and how many jobs the cluster runs at once."""
+def on_cluster(address: str) -> Iterator[Workers]:
     try:
         import distributed
     except ImportError:
         raise CourseError("Grading on Dask needs the extra: pip install '.[dask]'") from None
     try:
         client = distributed.Client(address, set_as_default=False)
-        client.wait_for_workers(1, timeout=client._timeout)
+        client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise CourseError(f"The Dask cluster at {address} cannot be used: {error}") from None
 
@@ -41,7 +41,7 @@ def on_cluster(address: str) -> Iterator[tuple[Any, int]]:
             return executor.submit(_grade, client.id, job)
 
         try:
-            yield submit, sum(client.nthreads().values())
+            yield Workers(submit, width=lambda: max(1, sum(client.nthreads().values())))
         finally:
             executor.shutdown(wait=False)
             if client.status == "running":

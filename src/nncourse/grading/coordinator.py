@@ -2,8 +2,8 @@
 
 import fnmatch
 import time
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from collections.abc import Generator, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,13 +19,11 @@ from nncourse.grading.autograded import write_results
 from nncourse.grading.cluster import on_cluster
 from nncourse.grading.gradebook import Ledger, refresh_late_penalties
 from nncourse.grading.master import load_assignment
-from nncourse.grading.pool import Pool
+from nncourse.grading.pool import on_this_machine
 from nncourse.grading.progress import Progress, summarise
 from nncourse.grading.records import Graded, Job, Mark, Master, Record
 from nncourse.grading.settings import Grader
 from nncourse.grading.submitted import Submitted, read_submission
-
-Submit = Callable[[Job], Future[Any]]
 
 
 def grade_class(
@@ -66,13 +64,6 @@ def _only_run(course: Course, assignment: str) -> Iterator[None]:
             yield
     except Timeout:
         raise CourseError(f"{assignment} is being graded by another command.") from None
-
-
-@contextmanager
-def _on_this_machine(workers: int) -> Iterator[tuple[Submit, int]]:
-    threads = ThreadPoolExecutor(workers)
-    with threads, closing(Pool()) as pool:
-        yield (lambda job: threads.submit(pool.grade, job)), workers
 
 
 @dataclass
@@ -148,14 +139,15 @@ class _Run:
         if not students:
             return
         if address := self._settings.scheduler:
-            workers = on_cluster(address)
+            place = on_cluster(address)
         else:
-            workers = _on_this_machine(self._settings.workers or cpu_count())
+            place = on_this_machine(self._settings.workers or cpu_count())
         waiting = students[::-1]
         running: dict[Future[Any], _Sent] = {}
-        with workers as (submit, width):
+        with place as workers:
             while waiting or running:
-                while waiting and len(running) < width + 1 + width // 4:
+                room = workers.width() * 5 // 4 + 1  # so that a free worker finds a job waiting
+                while waiting and len(running) < room:
                     student = waiting.pop()
                     submitted = self._read(student)
                     sent = _Sent(
@@ -165,7 +157,7 @@ class _Run:
                     if submitted.failure:
                         yield sent, None
                     else:
-                        running[submit(sent.job)] = sent
+                        running[workers.submit(sent.job)] = sent
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     yield running.pop(future), _outcome(future)
 

@@ -8,7 +8,11 @@ import subprocess
 import sys
 import threading
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
 
 import psutil
 
@@ -41,6 +45,18 @@ _SET = {
     "PYTHONHASHSEED": "0",
     "MPLBACKEND": "module://matplotlib_inline.backend_inline",
 }
+
+
+@dataclass(frozen=True)
+class Workers:
+    submit: Callable[[Job], Future[Any]]
+    width: Callable[[], int]  # how many jobs run at once just now
+
+
+@contextmanager
+def on_this_machine(count: int) -> Iterator[Workers]:
+    with ThreadPoolExecutor(count) as threads, closing(Pool()) as pool:
+        yield Workers(lambda job: threads.submit(pool.grade, job), lambda: count)
 
 
 class Pool:
