@@ -52,7 +52,7 @@ def run_all(folder, assignment):
 
 
 def timed(folders, *command):
-    """Run the command in each folder at once. Returns seconds, and each process's peak MB."""
+    """Run the command in each folder at once. Returns seconds, and peaks of MB and CPU."""
     began, peaks = time.perf_counter(), {}
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     running = [psutil.Popen(command, cwd=f, env=support.ENVIRONMENT, **quiet) for f in folders]
@@ -65,6 +65,7 @@ def timed(folders, *command):
                 for member in [process, *process.children(recursive=True)]:
                     role = "coordinator" if member is process else "worker"
                     peaks[role] = max(peaks.get(role, 0), member.memory_info().rss / 2**20)
+                peaks["serial"] = sum(process.cpu_times()[:2])
     return time.perf_counter() - began, peaks
 
 
@@ -111,6 +112,19 @@ def floor(bench, course, sample):
     ]
 
 
+def otter_seconds(bench, program, student):
+    """One `otter run` with a single trivial test: it executes the notebook, without hidden tests."""
+    folder = Path(tempfile.mkdtemp(dir=bench.folder))
+    case = {"cases": [{"code": ">>> True\nTrue"}], "type": "doctest"}
+    (folder / "tests").mkdir()
+    test = {"name": "q1", "points": 1, "suites": [case]}
+    (folder / "tests/q1.py").write_text(f"OK_FORMAT = True\ntest = {test}")
+    own_path = f"PATH={program.parent}{os.pathsep}{os.environ['PATH']}"
+    support.run(folder, "env", own_path, program, "generate", "-o", "grader.zip")
+    notebook = next((bench.template / "submitted" / student).glob("*/*.ipynb"))
+    return timed([folder], "env", own_path, program, "run", "-a", "grader.zip", notebook)[0]
+
+
 def measure(bench, arguments):
     size, sample = len(bench.students), bench.students[: arguments.stock]
     start_up = timed([bench.template], "nbgrader", "--version")[0]
@@ -128,7 +142,10 @@ def measure(bench, arguments):
     print(f"{bench.assignment}: {size} submissions, {CORES} cores; stock ran on {len(sample)}")
     report("stock", baseline)
     report("nncourse", seconds, baseline)
-    print("  peak MB:", {role: round(peak) for role, peak in peaks.items()})
+    print(f"  per submission: {1000 * seconds / size:.0f} ms")
+    print(f"  peak MB: coordinator {peaks['coordinator']:.0f}, worker {peaks['worker']:.0f}")
+    report("the coordinator's own CPU time", peaks["serial"])
+    report("of which nbgrader's start-up, about", start_up)
     our_marks = marks(ours)
     differ = {s for (s, cell), score in marks(stock).items() if our_marks[s, cell] != score}
     print(f"  marks differ from stock's for {len(differ)} of {len(sample)}")
@@ -160,6 +177,8 @@ def measure(bench, arguments):
     graded, everything = floor(bench, ours, few)
     report("floor, cells that are graded", graded * size / CORES, baseline)
     report("floor, every cell", everything * size / CORES, baseline)
+    if arguments.otter:
+        report("Otter", size * otter_seconds(bench, arguments.otter, sample[0]), baseline)
     alone = bench.autograde([bench.course(sample[:1], stock=True)])[0]
     report("one submission, stock", alone)
     report("one submission, nncourse", bench.autograde([bench.course(sample[:1])])[0], alone)
@@ -172,6 +191,7 @@ def main():
     parser.add_argument("--stock", type=int, default=100, help="how many of them stock grades")
     parser.add_argument("--few", type=int, default=6, help="how many the slow comparisons use")
     parser.add_argument("--quick", action="store_true", help="only the main comparison")
+    parser.add_argument("--otter", type=Path, help="`otter`, in an environment with nncourse too")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     compileall.compile_dir(ROOT / "src", quiet=1)

@@ -18,6 +18,9 @@ from tests import lab, support
 from tests.support import find_cell, marking, new_cell
 
 
+WARM_UP = load_assignment(Course.load(support.ROOT), "00-warmup")
+
+
 def damage(notebook, seed):
     chance, cells = random.Random(seed), copy.deepcopy(notebook["cells"])
     for cell in cells:
@@ -124,6 +127,13 @@ def test_a_written_answer_is_found_where_students_put_it(course):
     assert "tick-meaning" in repaired(assignment, elsewhere).doubts
 
 
+def test_rewording_a_question_after_release_leaves_the_answer_as_it_was():
+    old = support.with_answer(support.reference("00-warmup"), "tick-meaning", "They lose.")
+    old["cells"][lab.position(old, "tick-meaning") - 1]["source"] += "\nAn earlier wording."
+    cells = repaired(WARM_UP, old).cells
+    assert [c.source for c in cells if c.master and c.master.manual] == ["They lose."]
+
+
 ANYTHING = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
@@ -143,6 +153,3 @@ def test_no_malformed_cell_stops_the_repair(index, fields):
     (master,) = assignment.notebooks
     assert [cell.master for cell in result.cells if cell.master] == list(master.cells)
     nbformat.validate(json.loads(write_notebook(master, result.cells, Record())))
-
-
-WARM_UP = load_assignment(Course.load(support.ROOT), "00-warmup")

@@ -43,6 +43,7 @@ class Matching:
         self.continues: dict[Cell, int] = {}  # later pieces of a split answer
         self.notes: list[str] = []
         self.doubts: dict[int, str] = {}
+        self._rescued: set[Cell] = set()
         self._in_python = master.in_python
         self._by_text: dict[str, list[int]] = defaultdict(list)
         for slot, cell in enumerate(self.master):
@@ -237,6 +238,7 @@ class Matching:
         if new:
             rescued = Cell(original.cell_type, "\n".join(new), attachments=cell.attachments)
             self.cells.insert(self.cells.index(cell) + 1, rescued)
+            self._rescued.add(rescued)
 
     def _drop_fragments(self) -> None:
         """Leave out the other pieces of a supplied cell that was split."""
@@ -375,7 +377,8 @@ class Matching:
         """Text cells that touch a written answer are part of it."""
         for slot in self._answers:
             if self.master[slot].cell_type == "markdown" and (answer := self.answer(slot)):
-                loose = [c for c in self.additions() if c.cell_type == "markdown"]
+                # Rescued text may be a question's wording from before the instructor changed it.
+                loose = {c for c in self.additions() if c.cell_type == "markdown"} - self._rescued
                 start = end = self.cells.index(answer)
                 while start and self.cells[start - 1] in loose:
                     start -= 1
