@@ -113,7 +113,7 @@ def floor(bench, course, sample):
 
 
 def otter_seconds(bench, program, student):
-    """One `otter run` with a single trivial test: it executes the notebook, without hidden tests."""
+    """One `otter run` with a trivial test: it executes the notebook, without hidden tests."""
     folder = Path(tempfile.mkdtemp(dir=bench.folder))
     case = {"cases": [{"code": ">>> True\nTrue"}], "type": "doctest"}
     (folder / "tests").mkdir()

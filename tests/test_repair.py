@@ -17,7 +17,6 @@ from nncourse.grading.repair import find_and_repair
 from tests import lab, support
 from tests.support import find_cell, marking, new_cell
 
-
 WARM_UP = load_assignment(Course.load(support.ROOT), "00-warmup")
 
 
