@@ -1,3 +1,4 @@
+import functools
 import shutil
 
 import pytest
@@ -11,6 +12,24 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep together what shares a kernel (a notebook) or fixtures (a module)."""
+    for item in items:
+        if item.path.name != "test_course.py":  # the longest, and its tests share nothing
+            item.add_marker(pytest.mark.xdist_group(item.path.name))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ask_alembic_once():
+    """nbgrader starts a three-second process for each new gradebook, to learn one constant."""
+    from nbgrader import api
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(api, "get_alembic_version", functools.cache(api.get_alembic_version))
+        yield
 
 
 @pytest.fixture(scope="module")

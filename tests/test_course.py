@@ -7,6 +7,8 @@ import shutil
 from pathlib import Path
 
 import pytest
+from nbgrader.converters import GenerateAssignment
+from nbgrader.coursedir import CourseDirectory
 
 from nncourse.course import Course
 from nncourse.grading import code
@@ -78,7 +80,7 @@ def test_stock_nbgrader_gives_the_reference_everything_and_a_blank_nothing(name,
     support.make_course(tmp_path, name).joinpath("nbgrader_config.py").write_text("")
     support.submit(tmp_path, "reference", name, support.reference(name))
     support.submit(tmp_path, "blank", name, released(name))
-    support.run(tmp_path, "nbgrader", "generate_assignment", name)
+    GenerateAssignment(CourseDirectory(root=str(tmp_path), assignment_id=name)).start()
     support.run(tmp_path, "nbgrader", "autograde", name)
     with Course.load(tmp_path).gradebook() as gradebook:
         scores = {s.student_id: s.score for s in gradebook.assignment_submissions(name)}

@@ -14,8 +14,6 @@ from nncourse.grading.inert import inert_markdown
 from tests import lab, support
 from tests.support import new_cell
 
-pytestmark = pytest.mark.xdist_group("feedback")
-
 RUN = "window.ran=1"
 SCRIPT, IMAGE = f"<script>{RUN}</script>", f'<img src=x onerror="{RUN}">'
 DISPLAYS = f"""

@@ -14,8 +14,6 @@ from tests import lab, support
 from tests.lab import ANSWERS, anonymous, inserted, removed, solved, unsolved
 from tests.support import find_cell, new_cell, record_of, with_answer
 
-pytestmark = pytest.mark.xdist_group("submissions")
-
 RIGHT, WRONG_ROOT = solved(), "def root(x):\n    return x / 3"
 STRAY = "3141.59"  # marks the processes that submissions leave behind
 
