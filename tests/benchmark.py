@@ -168,11 +168,7 @@ def measure(bench, arguments):
     )
     assert marks(unshared) == our_marks
     whole = bench.course(few)
-    report(
-        "nncourse, illustrations run too",
-        scaled(bench.autograde([whole], "--Grader.run_illustrations=True")[0], len(few)),
-        baseline,
-    )
+    bench.autograde([whole], "--Grader.run_illustrations=True")
     assert marks(whole).items() <= our_marks.items()
     graded, everything = floor(bench, ours, few)
     report("floor, cells that are graded", graded * size / CORES, baseline)

@@ -36,6 +36,11 @@ _SAFE_TO_FORK = {
     "sklearn",
     "sympy",
 }
+# Students of this course reach for these unasked, and each would then cost a second or so.
+_OFTEN_IMPORTED = (
+    *("pandas", "scipy.optimize", "scipy.spatial.distance", "scipy.special"),
+    *("sklearn.linear_model", "sklearn.metrics", "sklearn.pipeline", "sklearn.preprocessing"),
+)
 _MOST_WORKER_BYTES = 450 * 2**20
 _SET = {
     "OMP_NUM_THREADS": "1",
@@ -150,7 +155,7 @@ def refuse_if_unfit(job: Job) -> None:
 
 
 def _worker_settings(job: Job) -> str:
-    """What a worker imports before it forks: only what the students' copy already names."""
+    """What a worker imports before it forks must tell a submission nothing of hidden tests."""
     modules = {
         module
         for master in job.assignment.notebooks
@@ -159,6 +164,8 @@ def _worker_settings(job: Job) -> str:
         for module in code.imported_modules(cell.released)
         if module.partition(".")[0] in _SAFE_TO_FORK
     }
+    if any(module.startswith("nncourse.") for module in modules):
+        modules.update(_OFTEN_IMPORTED)
     method = job.method
     settings = {"modules": sorted(modules), "hidden": method.hidden, "confine": method.confine}
     return json.dumps(settings)
