@@ -12,6 +12,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 from joblib import cpu_count
 from nbgrader.converters import Autograde
+from traitlets import TraitError
 
 from nncourse import CourseError
 from nncourse.course import Course
@@ -76,7 +77,10 @@ class _Sent:
 class _Run:
     def __init__(self, course: Course, name: str, notebooks: str, options: Autograde) -> None:
         self._course, self._options = course, options
-        self._settings = Grader(config=course.config)
+        try:
+            self._settings = Grader(config=course.config)
+        except (TraitError, ValueError) as error:
+            raise CourseError(f"A setting of c.Grader cannot be used: {error}") from error
         self.assignment = load_assignment(course, name)
         self._masters = [m for m in self.assignment.notebooks if fnmatch.fnmatch(m.name, notebooks)]
         if not self._masters:
