@@ -25,6 +25,7 @@ lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo --no-cache
 
 mutants: setup
 	$(BIN)/python -m tests.bank --mutants

@@ -18,7 +18,7 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """Keep together what shares a kernel (a notebook) or fixtures (a module)."""
     for item in items:
-        if item.path.name != "test_course.py":  # the longest, and its tests share nothing
+        if item.path.name != "test_notebooks.py":  # the longest, and its tests share nothing
             item.add_marker(pytest.mark.xdist_group(item.path.name))
 
 

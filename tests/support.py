@@ -121,10 +121,10 @@ def run(course_path, *command, check=True, env=None):
 
 def grade(course_path, assignment, force=False, **settings):
     """Run the grader in this process, and return everyone's `Standing`."""
-    from nncourse.course import Course
+    from nncourse.course.folder import Course
+    from nncourse.course.source import load_assignment
+    from nncourse.gradebook.results import standings
     from nncourse.grading.coordinator import grade_class
-    from nncourse.grading.master import load_assignment
-    from nncourse.grading.standing import standings
 
     course = Course.load(course_path)
     course.config.Grader.update(settings)

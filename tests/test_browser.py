@@ -12,7 +12,7 @@ from nbgrader.converters import GenerateAssignment
 from playwright.sync_api import expect
 
 from nncourse.cli import main
-from nncourse.course import Course
+from nncourse.course.folder import Course
 from tests.support import ENVIRONMENT, make_course, reference, submit
 
 WARM_UP = "00-warmup"

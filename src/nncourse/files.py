@@ -1,16 +1,45 @@
-"""Write a file so that a crash leaves the old one or the new one, never half of either."""
+"""Files in memory: their digests, and writing them so that a crash leaves none half written."""
 
+import hashlib
 import os
+import secrets
+from contextlib import suppress
 from pathlib import Path
+
+Files = dict[str, bytes]  # by relative POSIX path
+
+PARTIAL_SUFFIX = ".partial"
+
+
+def digest(*parts: str | bytes) -> str:
+    hashed = hashlib.sha256()
+    for part in parts:
+        raw = part if isinstance(part, bytes) else part.encode(errors="replace")
+        hashed.update(b"%d:" % len(raw) + raw)
+    return hashed.hexdigest()
+
+
+def digest_files(files: Files) -> str:
+    return digest(*(part for name in sorted(files) for part in (name, files[name])))
 
 
 def write_whole(path: Path, content: bytes, mode: int | None = None) -> None:
+    """Readers see the old file or the new one, however many write at once."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(".partial")
-    partial.unlink(missing_ok=True)
-    partial.write_bytes(content)
-    if mode is not None:
-        partial.chmod(mode)
-    if os.name == "nt" and path.exists():  # Windows will not replace a read-only file
-        path.chmod(0o666)
-    partial.replace(path)
+    partial = path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
+    try:
+        partial.write_bytes(content)
+        if mode is not None:
+            partial.chmod(mode)
+        if os.name == "nt" and path.exists():  # Windows will not replace a read-only file
+            path.chmod(0o666)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_files(folder: Path, files: Files) -> None:
+    for name, content in files.items():
+        with suppress(FileExistsError, NotADirectoryError, IsADirectoryError):  # a clash of names
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nncourse.checks.failure import CHECK_ERROR, SYMPTOMS
-from nncourse.course import Course
-from nncourse.grading.master import load_assignment
+from nncourse.course.folder import Course
+from nncourse.course.source import load_assignment
 from tests import support
 
 # Each replaces the body of every exercise in turn, and must earn nothing.

@@ -3,7 +3,7 @@
 import ast
 import copy
 
-from nncourse.grading import code
+from nncourse.notebook import code
 from tests import support
 from tests.bank import Classroom, Trial, load_bank
 

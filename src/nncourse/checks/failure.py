@@ -32,13 +32,30 @@ class Mistake:
 class CheckFailed(AssertionError):
     """Raised so that nbgrader and nbval see a failure; shown without a traceback."""
 
-    def __init__(self, name: str, message: str) -> None:
-        super().__init__(f"{message} [{name}]")
-        self.name = name
-        self.message = message
+    def __init__(self, name: str, advice: str, evidence: str = "") -> None:
+        """Whatever quotes the answer's own results or errors belongs in `evidence`."""
+        self.name, self.advice, self.evidence = name, advice, evidence
+        self.message = "\n".join(filter(None, [advice, evidence]))
+        super().__init__(f"{self.message} [{name}]")
 
     def _render_traceback_(self) -> list[str]:
         return [str(self)]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How one check ended."""
+
+    title: str
+    failure: CheckFailed | None = None
+    stand_ins: tuple[str, ...] = ()  # the earlier answers that had to be replaced
+
+    def __str__(self) -> str:
+        if self.failure:
+            return f"{self.title}\n{self.failure.message}"
+        replaced = ", ".join(f"`{name}`" for name in self.stand_ins)
+        given = f", given a right {replaced} from earlier" if replaced else ""
+        return f"✓ {self.title}: passed{given}."
 
 
 def split_failure(text: str) -> tuple[str, str]:

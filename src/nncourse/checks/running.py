@@ -1,21 +1,24 @@
 """Run a check, report its verdict, and keep the student's score card."""
 
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from nncourse.checks.failure import CHECK_ERROR, NOT_ATTEMPTED, SYMPTOMS, CheckFailed
+from nncourse.checks.failure import CHECK_ERROR, NOT_ATTEMPTED, SYMPTOMS, CheckFailed, Verdict
 from nncourse.checks.namespace import Link, Namespace, quiet
 from nncourse.checks.work import Work
 
 
 @dataclass
 class Submission:
-    """Work that runs in another process, and its functions that had to be stopped so far."""
+    """The work that a check looks at."""
 
-    link: Link
-    stopped: Collection[str]
+    # Opens a link for one run of a check. The grader discards what the run did to the work.
+    connect: Callable[[], AbstractContextManager[Link]]
+    seed: int = 0  # of `work.rng`
+    stopped: Collection[str] = ()  # its functions that had to be stopped so far
+    verdicts: list[Verdict] = field(default_factory=list)  # each check adds its own
 
 
 # Set by the grader. Otherwise a check reads the namespace of the notebook that it is in.
@@ -30,23 +33,23 @@ def check(title: str) -> Callable[[Callable[[Work], None]], None]:
 
     def run(test: Callable[[Work], None]) -> None:
         remote = judged.get()
-        submission = remote or Submission(Namespace(test.__globals__).answer, ())
-        work = Work(submission.link, lambda names: any(n in submission.stopped for n in names))
-        failure = _attempt(test, work)
-        if failure and work.offered and not work.stand_ins:
-            work = Work(submission.link, lambda names: True)
+        submission = remote or Submission(lambda: nullcontext(Namespace(test.__globals__).answer))
+        with submission.connect() as link:
+            work = Work(link, lambda names: any(n in submission.stopped for n in names))
             failure = _attempt(test, work)
+        if failure and work.offered and not work.stand_ins:
+            with submission.connect() as link:
+                work = Work(link, lambda names: True)
+                failure = _attempt(test, work)
+        verdict = Verdict(title, failure, tuple(work.stand_ins))
+        submission.verdicts.append(verdict)
 
         if not remote:
             unfinished = failure and failure.name == NOT_ATTEMPTED
             _score_card[title] = "to do" if unfinished else "not yet" if failure else "passed"
         if failure:
-            raise CheckFailed(failure.name, f"{title}\n{failure.message}") from None
-        if work.stand_ins:
-            replaced = ", ".join(f"`{name}`" for name in work.stand_ins)
-            print(f"✓ {title}: passed, given a right {replaced} from earlier.")
-        else:
-            print(f"✓ {title}: passed.")
+            raise CheckFailed(failure.name, str(verdict)) from None
+        print(verdict)
 
     return run
 

@@ -37,8 +37,8 @@ def handout(assignments: tuple[str, ...]) -> None:
     here, so run it where you grade. A release that is missing, differs from its source, or holds
     a solution or hidden test is refused.
     """
-    from nncourse.course import Course
-    from nncourse.handout import write_handout
+    from nncourse.course.folder import Course
+    from nncourse.course.handout import write_handout
 
     names = [Path(assignment).name for assignment in assignments]
     click.echo(f"Give students {write_handout(Course.load(Path.cwd()), names)}")
@@ -52,7 +52,7 @@ def report(assignment: str) -> None:
     It shows the marks as they are now, so run it again after marking in formgrader. If JupyterLab
     is not at http://localhost:8888, set c.ClassReport.jupyter_url in nbgrader_config.py.
     """
-    from nncourse.course import Course
+    from nncourse.course.folder import Course
     from nncourse.reports.class_report import write_report
 
     click.echo(f"Class report: {write_report(Course.load(Path.cwd()), Path(assignment).name)}")
@@ -74,10 +74,10 @@ def sensors(file: Path | None, target: str | None, ignore: tuple[str, ...], rese
     if (file or target or ignore) if reset else not file:
         raise click.UsageError("Give either a FILE, or --reset alone.")
 
-    from nncourse.course import Course
+    from nncourse.course.folder import Course
+    from nncourse.course.sensor_table import use_sensor_table
     from nncourse.datasets import SENSOR_FILE
     from nncourse.files import write_whole
-    from nncourse.sensor_table import use_sensor_table
 
     course = Course.load(Path.cwd())
     source, release = course.source(SENSOR_ASSIGNMENT), course.release(SENSOR_ASSIGNMENT)

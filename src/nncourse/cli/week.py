@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from nncourse.course import Course
+    from nncourse.course.folder import Course
 
 _TABLE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _assignment = click.argument("assignment", callback=lambda _, __, text: Path(text).name)
 
 
 def _course() -> "Course":
-    from nncourse.course import Course
+    from nncourse.course.folder import Course
 
     return Course.load(Path.cwd())
 
@@ -39,7 +39,7 @@ def grade(assignment: str, download: Path, roster: Path | None) -> None:
     student. Run it again with a later download: manual marks and earlier work are kept.
     Exits with 1 if anyone's work could not be graded.
     """
-    from nncourse.lms.week import grade_download
+    from nncourse.workflow import grade_download
 
     _exit_if_any(grade_download(_course(), assignment, download, roster))
 
@@ -55,11 +55,11 @@ def export(assignment: str, worksheet: Path | None, column: str) -> None:
     you get a plain table with a column for each exercise. Marks that are not final are left
     empty, and you are told whose and why.
     """
-    from nncourse.lms.export import export_grades
+    from nncourse import workflow
 
     if column and not worksheet:
         raise click.UsageError("--column needs a WORKSHEET.")
-    export_grades(_course(), assignment, worksheet, column)
+    workflow.export(_course(), assignment, worksheet, column)
 
 
 @click.command()
@@ -115,7 +115,7 @@ def handed_in(assignment: str, student: str, time: str) -> None:
     A Canvas download says only that work is late. STUDENT is as for `extend`, TIME as for `due`.
     """
     from nncourse.lms.deadlines import set_handed_in
-    from nncourse.lms.week import grade_collected
+    from nncourse.workflow import grade_collected
 
     course = _course()
     student = set_handed_in(course, assignment, student, time)

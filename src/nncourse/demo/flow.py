@@ -10,17 +10,17 @@ from pathlib import Path
 import click
 
 from nncourse import CourseError, bundled
-from nncourse.course import Course
+from nncourse.course.assignment import Assignment
+from nncourse.course.folder import Course
+from nncourse.course.source import load_assignment
 from nncourse.demo import sample_class
-from nncourse.grading.confinement import obstacle
-from nncourse.grading.master import load_assignment
-from nncourse.grading.records import Assignment
-from nncourse.grading.standing import standings
+from nncourse.gradebook.results import standings
 from nncourse.lms.collect import collect
-from nncourse.lms.export import export_grades
 from nncourse.lms.roster import read_roster
-from nncourse.lms.spreadsheet import points
 from nncourse.reports.class_report import write_report
+from nncourse.sandbox.restrictions import obstacle
+from nncourse.spreadsheet import points
+from nncourse.workflow import export
 
 _WARM_UP = "00-warmup"
 GRADED = (_WARM_UP, "01-neurons", "06-soft-sensor")
@@ -112,7 +112,7 @@ def _one_week(course: Course, name: str, bank: Path) -> Path:
     collect(course, assignment, downloads / sample_class.DOWNLOAD, read_roster(gradebook))
     _nbgrader(course, "autograde", name)
     _mark_written_answers(course, assignment)
-    export_grades(course, name, gradebook)  # writes the feedback too
+    export(course, name, gradebook)  # writes the feedback too
     _print_marks(course, assignment)
     return write_report(course, name)
 

@@ -9,7 +9,7 @@ import nbformat
 from nbformat import NotebookNode
 from nbgrader.utils import is_grade, is_solution
 
-from nncourse.lms.spreadsheet import as_csv
+from nncourse.spreadsheet import as_csv
 
 DOWNLOAD, GRADEBOOK = "submissions.zip", "canvas-gradebook.csv"
 

@@ -1,1 +1,1 @@
-"""Repair a submission, run it confined, judge it, record the marks: docs/architecture.md."""
+"""Grade a class: nbgrader's entry points, the coordinator, its workers and the judge."""

@@ -11,7 +11,7 @@ from nbconvert.exporters import Exporter
 from nbgrader.converters import BaseConverter, NbGraderException
 
 from nncourse import CourseError
-from nncourse.course import Course
+from nncourse.course.folder import Course
 from nncourse.grading.coordinator import grade_class
 
 

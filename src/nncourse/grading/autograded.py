@@ -5,9 +5,10 @@ from pathlib import Path, PurePosixPath
 
 from nbgrader.utils import remove
 
-from nncourse.files import write_whole
-from nncourse.grading.handed_in import looks_like_notebook
-from nncourse.grading.records import RECORD_SUFFIX, Files, Graded, Job
+from nncourse.files import Files, write_whole
+from nncourse.gradebook.records import RECORD_SUFFIX
+from nncourse.grading.job import Graded, Job
+from nncourse.notebook.saved import looks_like_notebook
 
 # formgrader serves these files from its own origin, where such types could run script.
 _ACTIVE_TYPES = ("html", "xml", "javascript")

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from nncourse import CourseError
+from nncourse.grading.job import Graded, Job
 from nncourse.grading.pool import Pool, Workers
-from nncourse.grading.records import Graded, Job
 
 _SECONDS_FOR_A_WORKER = 60
 _pools: dict[str, Pool] = {}  # on a Dask worker: one for each run that is using it

@@ -15,16 +15,18 @@ from nbgrader.converters import Autograde
 from traitlets import TraitError
 
 from nncourse import CourseError
-from nncourse.course import Course
+from nncourse.course.assignment import Master
+from nncourse.course.folder import Course
+from nncourse.course.source import load_assignment
+from nncourse.course.submitted import Submitted, read_submission
+from nncourse.gradebook.records import Mark, Record
+from nncourse.gradebook.writer import MarkWriter, refresh_late_penalties
 from nncourse.grading.autograded import write_results
 from nncourse.grading.cluster import on_cluster
-from nncourse.grading.gradebook import Ledger, refresh_late_penalties
-from nncourse.grading.master import load_assignment
+from nncourse.grading.job import Graded, Job
 from nncourse.grading.pool import on_this_machine
 from nncourse.grading.progress import Progress, summarise
-from nncourse.grading.records import Graded, Job, Mark, Master, Record
 from nncourse.grading.settings import Grader
-from nncourse.grading.submitted import Submitted, read_submission
 
 
 def grade_class(
@@ -44,17 +46,17 @@ def grade_class(
     excluded = course.directory.student_id_exclude.split(",")
     chosen = [s for s in course.students(assignment, students) if s not in excluded]
     with _only_run(course, assignment), course.gradebook() as gradebook:
-        ledger = Ledger(gradebook, run.assignment)
+        writer = MarkWriter(gradebook, run.assignment)
         if not options.create_student and (
-            unknown := [s for s in chosen if not ledger.has_student(s)]
+            unknown := [s for s in chosen if not writer.has_student(s)]
         ):
             raise CourseError(f"These students are not in the gradebook: {', '.join(unknown)}.")
         try:
-            run.grade(chosen, ledger, force)
+            run.grade(chosen, writer, force)
         finally:
             gradebook.db.rollback()
             refresh_late_penalties(course, gradebook, assignment)
-        summarise(course.log, run.records, ledger.awaiting_marks())
+        summarise(course.log, run.records, writer.awaiting_marks())
     return [s for s in chosen if any(record.failure for record in run.records[s].values())]
 
 
@@ -94,16 +96,16 @@ class _Run:
         )
         self.records: dict[str, dict[str, Record]] = {}
 
-    def grade(self, students: list[str], ledger: Ledger, force: bool) -> None:
+    def grade(self, students: list[str], writer: MarkWriter, force: bool) -> None:
         began, name = time.monotonic(), self.assignment.name
-        scores = ledger.auto_scores()
+        scores = writer.auto_scores()
         due = [s for s in students if force or not self._is_current(s, scores)]
         del scores
         with closing(Progress(self._course.log, name, len(due))) as progress:
             try:
                 with closing(self._results(due)) as results:
                     for sent, outcome in results:
-                        self._keep(sent, outcome, ledger)
+                        self._keep(sent, outcome, writer)
                         progress.advance(sent.student, self.records[sent.student])
             finally:
                 if left := len(due) - progress.done:
@@ -165,7 +167,9 @@ class _Run:
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     yield running.pop(future), _outcome(future)
 
-    def _keep(self, sent: _Sent, outcome: dict[str, Graded] | str | None, ledger: Ledger) -> None:
+    def _keep(
+        self, sent: _Sent, outcome: dict[str, Graded] | str | None, writer: MarkWriter
+    ) -> None:
         """Marks first, then files, then the record: a run cut short anywhere is simply redone."""
         student, submitted, folder = sent.student, sent.submitted, self._folder(sent.student)
         earlier = {master.name: Record.read(folder, master.name) for master in self._masters}
@@ -185,7 +189,7 @@ class _Run:
                         record.marks[cell].basis = mark.basis
             else:
                 record.repairs += submitted.left_out[:20]
-        ledger.enter(student, submitted.timestamp, records, earlier)
+        writer.enter(student, submitted.timestamp, records, earlier)
         write_results(folder, sent.job, outcome, int(str(self._options.permissions), 8))
         if self._course.directory.groupshared:
             self._options.set_permissions(self.assignment.name, student)

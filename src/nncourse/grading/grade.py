@@ -8,12 +8,15 @@ from typing import Any
 
 from nncourse.checks.failure import STOPPED
 from nncourse.checks.models import known_fits
-from nncourse.grading.containment import Contained, write_files
+from nncourse.course.assignment import Master
+from nncourse.files import Files, digest, write_files
+from nncourse.gradebook.records import Mark, Record
 from nncourse.grading.graded_notebook import write_notebook
-from nncourse.grading.judging import Judge, mark_test
+from nncourse.grading.job import Graded, Job
+from nncourse.grading.judge import Judge, mark_test
 from nncourse.grading.portable import Portable
-from nncourse.grading.records import Files, Graded, Job, Mark, Master, Record, digest
-from nncourse.grading.repair import Placed, Repaired, find_and_repair
+from nncourse.repair.rebuild import Placed, Repaired, find_and_repair
+from nncourse.sandbox.replay import Replaying
 
 # Starts a session for this notebook in this scratch folder.
 Start = Callable[[Master, Path], Any]
@@ -48,7 +51,7 @@ def _run(
     job: Job, master: Master, cells: list[Placed], record: Record, start: Start
 ) -> set[Placed]:
     files = job.working_files()
-    process = Contained(lambda scratch: start(master, scratch), files, job.method.limits)
+    process = Replaying(lambda scratch: start(master, scratch), files, job.method.limits)
     portable = Portable(files) if master.in_python else None
     judge = Judge(process, portable, job.method)
     with closing(process), chdir(_judges_folder(job.assignment.fingerprint, job.assignment.files)):

@@ -4,10 +4,11 @@ import html
 import json
 from typing import Any
 
-from nncourse.grading.inert import as_markdown, inert_html, inert_markdown, inert_output
-from nncourse.grading.outputs import CUT, stream_output
-from nncourse.grading.records import Master, Record
-from nncourse.grading.repair import Placed
+from nncourse.course.assignment import Master
+from nncourse.gradebook.records import Record
+from nncourse.notebook.outputs import CUT, stream_output
+from nncourse.notebook.sanitise import as_markdown, inert_html, inert_markdown, inert_output
+from nncourse.repair.rebuild import Placed
 
 MARKERS_ONLY = "nncourse-markers-only"  # a cell tag; feedback leaves such cells out
 _MOST_OUTPUT = 16_000_000

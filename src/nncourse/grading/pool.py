@@ -17,9 +17,9 @@ from typing import Any
 import psutil
 
 from nncourse import CourseError
-from nncourse.grading import code
-from nncourse.grading.confinement import obstacle
-from nncourse.grading.records import Graded, Job
+from nncourse.grading.job import Graded, Job
+from nncourse.notebook import code
+from nncourse.sandbox.restrictions import obstacle
 from nncourse.versions import differences
 
 # All that a confined submission learns of the instructor's environment.

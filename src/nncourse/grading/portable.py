@@ -6,7 +6,7 @@ import importlib.util
 from collections.abc import Iterable
 from functools import lru_cache
 
-from nncourse.grading import code
+from nncourse.notebook import code
 
 _RUNS_THE_ANSWER = {"time", "timeit", "run", "prun"}
 

@@ -6,7 +6,7 @@ import sys
 from tqdm import tqdm
 
 from nncourse.checks.failure import CHECK_ERROR
-from nncourse.grading.records import Record
+from nncourse.gradebook.records import Record
 
 _MOST_LISTED = 50
 

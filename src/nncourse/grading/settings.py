@@ -5,8 +5,9 @@ from pathlib import Path
 from traitlets import Bool, Float, Integer, Unicode, default
 from traitlets.config import Configurable
 
-from nncourse.course import Course
-from nncourse.grading.records import Limits, Method
+from nncourse.course.folder import Course
+from nncourse.grading.job import Method
+from nncourse.sandbox.limits import Limits
 from nncourse.versions import installed_versions
 
 

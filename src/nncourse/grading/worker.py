@@ -13,9 +13,10 @@ from typing import Any, BinaryIO
 
 import psutil
 
+from nncourse.course.assignment import Master
 from nncourse.grading.grade import grade_submission
-from nncourse.grading.records import Job, Master
-from nncourse.grading.sessions import ConfinedSession, KernelSession
+from nncourse.grading.job import Job
+from nncourse.sandbox.sessions import ConfinedSession, KernelSession
 
 
 def main(modules: list[str], hidden: list[str], confine: bool) -> None:
@@ -24,17 +25,19 @@ def main(modules: list[str], hidden: list[str], confine: bool) -> None:
     os.dup2(2, 1)  # a stray print must not get among the results
     home = tempfile.TemporaryDirectory(prefix="nncourse-", ignore_cleanup_errors=True)
     tempfile.tempdir = os.environ["IPYTHONDIR"] = home.name
-    nursery = None
+    fork_server = None
     if confine:
-        from nncourse.grading.nursery import Nursery
+        from nncourse.sandbox.forkserver import ForkServer
 
-        nursery = Nursery(Path(home.name), modules, hidden, (orders.fileno(), results.fileno()))
+        fork_server = ForkServer(
+            Path(home.name), modules, hidden, (orders.fileno(), results.fileno())
+        )
         _limit_own_memory()
 
     def leave() -> None:
         try:
-            if nursery:
-                nursery.close()
+            if fork_server:
+                fork_server.close()
             else:
                 for kernel in psutil.Process().children(recursive=True):
                     kernel.kill()
@@ -48,8 +51,8 @@ def main(modules: list[str], hidden: list[str], confine: bool) -> None:
         job = jobs.get()
 
         def start(master: Master, scratch: Path, job: Job = job) -> Any:
-            if nursery:
-                return ConfinedSession(nursery, scratch, job.method.limits)
+            if fork_server:
+                return ConfinedSession(fork_server, scratch, job.method.limits)
             return KernelSession(master.kernel, scratch, job.method.limits)
 
         try:

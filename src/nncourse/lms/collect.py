@@ -5,17 +5,17 @@ from datetime import datetime
 from pathlib import Path
 
 from nncourse import CourseError
-from nncourse.course import Course
-from nncourse.files import write_whole
-from nncourse.grading.records import Assignment, digest_files
+from nncourse.course.assignment import Assignment
+from nncourse.course.folder import Course
+from nncourse.files import digest_files, write_whole
+from nncourse.gradebook.lateness import LatePolicy
+from nncourse.gradebook.receipts import Receipt, Receipts
 from nncourse.lms.download import Entry, open_download
 from nncourse.lms.enrol import enrol
-from nncourse.lms.late import LatePolicy
 from nncourse.lms.naming import HandIn, is_work, sort_by_student
-from nncourse.lms.receipts import Receipt, Receipts
 from nncourse.lms.roster import Roster
-from nncourse.lms.spreadsheet import as_csv
 from nncourse.lms.unpack import LITTER, Fate, Unpacked
+from nncourse.spreadsheet import as_csv
 
 
 def collect(course: Course, assignment: Assignment, download: Path, roster: Roster | None) -> None:

@@ -5,19 +5,19 @@ from datetime import timedelta
 from nbgrader import api
 
 from nncourse import CourseError
-from nncourse.course import Course
-from nncourse.grading.gradebook import Ledger, refresh_late_penalties
-from nncourse.grading.master import load_assignment
-from nncourse.lms.late import LatePolicy
-from nncourse.lms.people import Register
-from nncourse.lms.receipts import Receipts
+from nncourse.course.folder import Course
+from nncourse.course.source import load_assignment
+from nncourse.gradebook.lateness import LatePolicy
+from nncourse.gradebook.receipts import Receipts
+from nncourse.gradebook.writer import MarkWriter, refresh_late_penalties
+from nncourse.lms.people import Students
 
 
 def set_due(course: Course, assignment_name: str, when: str) -> str:
     assignment, policy = load_assignment(course, assignment_name), LatePolicy(course.config)
     due = policy.read(when)
     with course.gradebook() as gradebook:
-        Ledger(gradebook, assignment)
+        MarkWriter(gradebook, assignment)
         gradebook.update_or_create_assignment(assignment_name, duedate=due)
         refresh_late_penalties(course, gradebook, assignment_name)
     hint = " Late work costs nothing until you set c.PerDayPenalty.percent_per_day."
@@ -27,8 +27,8 @@ def set_due(course: Course, assignment_name: str, when: str) -> str:
 def extend(course: Course, assignment_name: str, who: str, days: float) -> str:
     assignment, policy = load_assignment(course, assignment_name), LatePolicy(course.config)
     with course.gradebook() as gradebook:
-        Ledger(gradebook, assignment)
-        student, row = Register(gradebook).find(who), gradebook.find_assignment(assignment_name)
+        MarkWriter(gradebook, assignment)
+        student, row = Students(gradebook).find(who), gradebook.find_assignment(assignment_name)
         if row.duedate is None:
             raise CourseError(f"{assignment_name} has no due date. Set one with `nncourse due`.")
         try:
@@ -48,7 +48,7 @@ def set_handed_in(course: Course, assignment_name: str, who: str, when: str) -> 
     load_assignment(course, assignment_name)
     time = LatePolicy(course.config).read(when)
     with course.gradebook() as gradebook:
-        student = Register(gradebook).find(who)
+        student = Students(gradebook).find(who)
     receipts = Receipts(course, assignment_name)
     if not receipts.folder(student).exists():
         raise CourseError(f"No work of {student} has been collected for {assignment_name}.")

@@ -8,10 +8,10 @@ from nbgrader import api
 from sqlalchemy import select
 
 from nncourse import CourseError
-from nncourse.course import Course
+from nncourse.course.folder import Course
+from nncourse.gradebook.receipts import Receipt, Receipts
 from nncourse.lms.naming import HandIn
-from nncourse.lms.people import Person, Register
-from nncourse.lms.receipts import Receipt, Receipts
+from nncourse.lms.people import Person, Students
 from nncourse.lms.roster import Listed, Roster, read_roster
 
 
@@ -21,7 +21,7 @@ def add_roster(course: Course, path: Path) -> dict[str, Person]:
     if not course.assignments():
         raise CourseError(f"{course.root} is not a course folder: it has no assignments.")
     with course.gradebook() as gradebook:
-        matches = Register(gradebook).identify(people)
+        matches = Students(gradebook).identify(people)
         gradebook.db.commit()
     return {match.student: person for match, person in zip(matches, people, strict=True)}
 
@@ -43,9 +43,9 @@ def enrol(
         _refuse_foreign(roster, keys, [*filed, *(hand_in.key for hand_in in hand_ins)])
 
     with course.gradebook() as gradebook:
-        register = Register(gradebook)
+        students = Students(gradebook)
         rows_were = [filed.get(key, "") for key in keys]
-        of_rows = register.identify([row.person for row in rows], rows_were)
+        of_rows = students.identify([row.person for row in rows], rows_were)
         on_roster = dict(zip(keys, of_rows, strict=False))
 
         were = [filed.get(h.key) or attached.get(h.uploads[0].attachment, "") for h in hand_ins]
@@ -53,7 +53,7 @@ def enrol(
             Person(student_id=on_roster[h.key].student) if h.key in on_roster else h.person
             for h in hand_ins
         ]
-        of_work = register.identify(people, were)
+        of_work = students.identify(people, were)
         gradebook.db.flush()
         for old, match in [
             *zip(rows_were, of_rows, strict=False),

@@ -8,25 +8,24 @@ from contextlib import suppress
 from pathlib import Path
 
 from nncourse import CourseError
-from nncourse.course import Course
+from nncourse.course.assignment import Assignment
+from nncourse.course.folder import Course
+from nncourse.course.source import load_assignment
 from nncourse.files import write_whole
-from nncourse.grading.master import load_assignment
-from nncourse.grading.records import Assignment
+from nncourse.gradebook.final import Result, results
+from nncourse.gradebook.lateness import LatePolicy
+from nncourse.gradebook.receipts import Receipts
 from nncourse.lms.enrol import enrol
-from nncourse.lms.late import LatePolicy
-from nncourse.lms.marks import Result, results
 from nncourse.lms.notes import matched_by_name
-from nncourse.lms.receipts import Receipts
 from nncourse.lms.roster import Listed, read_roster
-from nncourse.lms.spreadsheet import as_csv, points
 from nncourse.lms.worksheets import Worksheet
-from nncourse.reports.feedback import write_feedback
+from nncourse.spreadsheet import as_csv, points
 
 
 def export_grades(
     course: Course, assignment_name: str, worksheet: Path | None = None, column: str = ""
-) -> Path:
-    """Returns the table of marks: the filled-in `worksheet`, or else a plain one."""
+) -> list[str]:
+    """Fill in `worksheet`, or else write a plain table. Returns the students with final marks."""
     assignment = load_assignment(course, assignment_name)
     if not course.graded_students(assignment_name):
         raise CourseError(f"Nothing of {assignment_name} is graded yet. Run `nncourse grade`.")
@@ -36,7 +35,6 @@ def export_grades(
         sheet = Worksheet(roster, assignment_name, column)
         listed, _ = enrol(course, assignment_name, receipts, roster, [])
         receipts.save()
-    write_feedback(course, assignment_name)
     marks = results(course, assignment)
 
     if roster:
@@ -53,16 +51,13 @@ def export_grades(
     write_whole(path, table)
 
     final = [student for student, result in marks.items() if not result.held]
-    pack = path.with_name(f"{assignment_name}-feedback.zip")
-    write_whole(pack, _feedback_pack(course, assignment_name, final, receipts))
     held = defaultdict(list)
     for student, result in marks.items():
         held[result.held].append(student)
     for reason in filter(None, held):
         course.log.warning("No mark or feedback for %s: %s", ", ".join(held[reason]), reason)
     course.log.info("Final marks for %d of the %d who handed in: %s", len(final), len(marks), path)
-    course.log.info("Their feedback: %s", pack)
-    return path
+    return final
 
 
 def _compare(
@@ -115,13 +110,14 @@ def _plain_table(
         yield [student, *about, *numbers, points(assignment.full_marks), status]
 
 
-def _feedback_pack(
-    course: Course, assignment: str, students: list[str], receipts: Receipts
-) -> bytes:
-    packed = io.BytesIO()
+def pack_feedback(course: Course, assignment: str, students: list[str]) -> None:
+    """Zip the pages under the names by which the LMS returns them."""
+    receipts, packed = Receipts(course, assignment), io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         for student in students:
             prefix = receipts.of(student).return_prefix or f"{student}/"
             for page in sorted(course.feedback(student, assignment).glob("*.html")):
                 archive.write(page, f"{prefix}{page.stem}-feedback.html")
-    return packed.getvalue()
+    path = course.root / "exports" / f"{assignment}-feedback.zip"
+    write_whole(path, packed.getvalue())
+    course.log.info("Their feedback: %s", path)

@@ -7,11 +7,11 @@ from nbgrader import api
 from nbgrader.plugins import CsvExportPlugin
 
 from nncourse import CourseError
-from nncourse.course import Course
-from nncourse.grading.master import load_assignment
-from nncourse.grading.records import Assignment
-from nncourse.lms.marks import results
-from nncourse.lms.spreadsheet import as_csv
+from nncourse.course.assignment import Assignment
+from nncourse.course.folder import Course
+from nncourse.course.source import load_assignment
+from nncourse.gradebook.final import results
+from nncourse.spreadsheet import as_csv
 
 _COLUMNS = (
     *("assignment", "duedate", "timestamp", "student_id", "last_name", "first_name", "email"),

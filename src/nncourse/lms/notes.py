@@ -1,11 +1,9 @@
 """What came up in collecting an assignment that a person should look at."""
 
-from nbgrader import api
-from sqlalchemy import select
-
-from nncourse.course import Course
-from nncourse.lms.late import LatePolicy
-from nncourse.lms.receipts import Receipts
+from nncourse.course.folder import Course
+from nncourse.gradebook.final import unsettled_lateness
+from nncourse.gradebook.lateness import LatePolicy
+from nncourse.gradebook.receipts import Receipts
 
 _NAMESAKES = (
     "The name fits another student too, so this work has an id of its own. To join up each "
@@ -35,26 +33,3 @@ def matched_by_name(receipts: Receipts) -> str:
     students = sorted(student for student, receipt in receipts.students.items() if receipt.by_name)
     more = f" and {len(students) - 10} more" if students[10:] else ""
     return f"Matched by name alone: {', '.join(students[:10])}{more}." if students else ""
-
-
-def unsettled_lateness(course: Course, assignment_name: str) -> dict[str, str]:
-    """The students whose late penalty cannot be worked out, and how to settle it."""
-    if not LatePolicy(course.config).penalises:
-        return {}
-    with course.gradebook() as gradebook:
-        due = gradebook.db.scalar(select(api.Assignment.duedate).filter_by(name=assignment_name))
-    receipts, unsettled = Receipts(course, assignment_name), {}
-    by_hand = f"`nncourse handed-in {assignment_name} STUDENT TIME`"
-    for student, receipt in receipts.students.items():
-        folder = receipts.folder(student)
-        if receipt.late and not due:
-            unsettled[student] = "Canvas marks this work late. Set the deadline: `nncourse due`."
-        elif due and folder.exists() and not (folder / "timestamp.txt").exists():
-            if receipt.late:
-                unsettled[student] = f"Canvas marks this work late. Say when it came: {by_hand}."
-            elif receipt.late is None:
-                unsettled[student] = (
-                    "The time of hand-in is unknown. Grade again with --roster and a table that "
-                    f"has it, such as Moodle's worksheet, or use {by_hand}."
-                )
-    return unsettled

@@ -54,7 +54,7 @@ class Match:
     namesakes: bool = False  # the name alone could not tell, so they have an id of their own
 
 
-class Register:
+class Students:
     """The gradebook's students. Changes are saved when the caller commits."""
 
     def __init__(self, gradebook: api.Gradebook) -> None:

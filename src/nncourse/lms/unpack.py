@@ -9,12 +9,13 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from nncourse import CourseError
-from nncourse.grading.handed_in import Unreadable, looks_like_notebook, read_cells
-from nncourse.grading.records import Assignment, Files
-from nncourse.grading.repair import find_and_repair
-from nncourse.grading.submitted import MOST_BYTES, MOST_FILES
+from nncourse.course.assignment import Assignment
+from nncourse.course.submitted import MOST_BYTES, MOST_FILES
+from nncourse.files import Files
 from nncourse.lms.download import Allowance, zip_entries
 from nncourse.lms.naming import NOTEBOOK_SUFFIX, Upload, version
+from nncourse.notebook.saved import Unreadable, looks_like_notebook, read_cells
+from nncourse.repair.rebuild import find_and_repair
 
 OWN_ZIPS = Allowance(megabytes=1024, files=50_000)  # all of one student's together
 MOST_ZIP_DEPTH = 3

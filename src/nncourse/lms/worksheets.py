@@ -6,7 +6,7 @@ import re
 from nncourse import CourseError
 from nncourse.lms.people import folded, words
 from nncourse.lms.roster import Roster
-from nncourse.lms.spreadsheet import points
+from nncourse.spreadsheet import points
 from nncourse.tables import Row
 
 _CANVAS_ASSIGNMENT = re.compile(r"(.*) \((\d+)\)")

@@ -16,12 +16,13 @@ from traitlets.config import Configurable
 
 from nncourse import CourseError
 from nncourse.checks.failure import NOT_ATTEMPTED, SYMPTOMS
-from nncourse.course import Course
+from nncourse.course.assignment import Assignment, Exercise
+from nncourse.course.folder import Course
+from nncourse.course.source import load_assignment
 from nncourse.files import write_whole
-from nncourse.grading.master import load_assignment
-from nncourse.grading.records import Assignment, Exercise, Mark
-from nncourse.grading.standing import Standing
-from nncourse.lms.marks import results
+from nncourse.gradebook.final import results
+from nncourse.gradebook.records import Mark
+from nncourse.gradebook.results import Standing
 from nncourse.lms.notes import intake_notes
 from nncourse.reports.pages import template
 

@@ -20,16 +20,17 @@ from pygments.lexers import PythonLexer
 from sqlalchemy import select
 
 from nncourse.checks.failure import SYMPTOMS
-from nncourse.course import Course
+from nncourse.course.assignment import Master, MasterCell
+from nncourse.course.folder import Course
+from nncourse.course.source import load_assignment
 from nncourse.files import write_whole
+from nncourse.gradebook.final import Result, results
+from nncourse.gradebook.records import Record
 from nncourse.grading.adapter import Adapter
 from nncourse.grading.graded_notebook import MARKERS_ONLY
-from nncourse.grading.inert import inert_output, markdown_to_html
-from nncourse.grading.judging import mark_test
-from nncourse.grading.master import load_assignment
-from nncourse.grading.outputs import Outputs, as_text
-from nncourse.grading.records import Master, MasterCell, Record
-from nncourse.lms.marks import Result, results
+from nncourse.grading.judge import mark_test
+from nncourse.notebook.outputs import Outputs, as_text
+from nncourse.notebook.sanitise import inert_output, markdown_to_html
 from nncourse.reports.pages import template
 
 _FOR_THE_EXCHANGE = ("timestamp.txt", "submission_secret.txt")

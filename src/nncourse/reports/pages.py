@@ -5,7 +5,7 @@ import re
 import jinja2
 from markupsafe import Markup, escape
 
-from nncourse.lms.spreadsheet import points
+from nncourse.spreadsheet import points
 
 
 def template(name: str) -> jinja2.Template:

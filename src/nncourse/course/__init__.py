@@ -1,0 +1,29 @@
+"""The course folder and its assignments, and how nncourse plugs into nbgrader's configuration."""
+
+import os
+import sysconfig
+
+from traitlets.config import Config
+
+
+def configure(c: Config) -> None:
+    """Make nbgrader's own commands, and formgrader's buttons, use nncourse."""
+    # Imported here: workers use this package, and must start without nbgrader.
+    from nbgrader.converters import GenerateAssignment
+    from nbgrader.preprocessors import SaveCells
+
+    c.Autograde.exporter_class = "nncourse.grading.adapter.AutogradeAdapter"
+    c.GenerateFeedback.exporter_class = "nncourse.reports.feedback.FeedbackAdapter"
+    c.GenerateAssignment.preprocessors = [
+        "nncourse.course.release.SaveCellsUntilCollected"
+        if step is SaveCells
+        else f"{step.__module__}.{step.__name__}"
+        for step in GenerateAssignment.preprocessors.default()
+    ] + ["nncourse.course.release.KeepRunAllGoing"]
+    c.AssignLatePenalties.plugin_class = "nncourse.gradebook.lateness.PerDayPenalty"
+    c.ExportApp.plugin_class = "nncourse.lms.nbgrader_export.SafeCsvExport"
+
+    # nbgrader runs `alembic` by name to create a gradebook, even from an inactive environment.
+    scripts, path = sysconfig.get_path("scripts"), os.environ.get("PATH", "")
+    if scripts not in path.split(os.pathsep):
+        os.environ["PATH"] = path + os.pathsep + scripts

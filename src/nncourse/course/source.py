@@ -1,0 +1,104 @@
+"""Read an assignment from source/, the only authority on what runs and what it is worth."""
+
+import copy
+import json
+import re
+from contextlib import chdir
+from pathlib import Path
+
+import nbformat
+from nbgrader import preprocessors, utils
+
+from nncourse import CourseError
+from nncourse.course.assignment import Assignment, Master, MasterCell, Role
+from nncourse.course.folder import Course
+from nncourse.files import digest, digest_files
+from nncourse.notebook import code
+
+# The stages of `nbgrader generate_assignment`, less the one that writes to the gradebook.
+_WITH_SOLUTIONS = ("IncludeHeaderFooter", "InstantiateTests", "LockCells", "ClearOutput")
+_WITH_HIDDEN_TESTS = ("ClearSolutions", "CheckCellMetadata", "ComputeChecksums")
+_AS_RELEASED = ("ClearHiddenTests", "ClearMarkScheme")
+
+
+def load_assignment(course: Course, name: str) -> Assignment:
+    folder = course.source(name)
+    paths = sorted(folder.glob("*.ipynb"))
+    if not paths:
+        known = ", ".join(course.assignments()) or "none"
+        raise CourseError(f"There is no notebook in {folder}. The assignments are: {known}.")
+    notebooks = tuple(_load_master(course, path) for path in paths)
+    others = utils.find_all_files(str(folder), [*course.directory.ignore, "*.ipynb"])
+    files = {Path(p).relative_to(folder).as_posix(): Path(p).read_bytes() for p in others}
+    cells = [
+        [master.name, cell.role, cell.grade_id, cell.source, cell.points, cell.metadata.get("tags")]
+        for master in notebooks
+        for cell in master.cells
+    ]
+    return Assignment(name, notebooks, files, digest(json.dumps(cells), digest_files(files)))
+
+
+def _load_master(course: Course, path: Path) -> Master:
+    resources = {"metadata": {"path": str(path.parent)}}
+
+    def after(steps: tuple[str, ...], notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
+        notebook = copy.deepcopy(notebook)
+        for step in steps:
+            notebook, _ = getattr(preprocessors, step)(config=course.config).preprocess(
+                notebook, resources
+            )
+        return notebook
+
+    try:
+        with chdir(course.root):
+            solved = after(_WITH_SOLUTIONS, nbformat.read(path, as_version=4))
+            full = after(_WITH_HIDDEN_TESTS, solved)
+            released = after(_AS_RELEASED, full)
+    except Exception as error:
+        raise CourseError(f"The source notebook {path} cannot be used: {error}") from error
+
+    cells = []
+    exercise = section = ""
+    for solution, cell, public in zip(solved.cells, full.cells, released.cells, strict=True):
+        role, marking = _role(cell), cell.metadata.get("nbgrader", {})
+        grade_id = marking.get("grade_id", "") if role != "editable" else ""
+        coded_answer = role == "answer" and cell.cell_type == "code"
+        if cell.cell_type == "markdown" and role != "answer":
+            section = [section, *re.findall(r"^##? +(.+)", public.source, re.MULTILINE)][-1]
+        if coded_answer:
+            exercise = grade_id
+        names = code.defined_names(cell.source) or code.defined_names(solution.source)
+        graded = utils.is_grade(cell) or role == "task"
+        cells.append(
+            MasterCell(
+                role=role,
+                cell_type=cell.cell_type,
+                cell_id=cell.get("id", ""),
+                grade_id=grade_id,
+                source=cell.source,
+                released=public.source,
+                solution=solution.source,
+                points=float(marking["points"]) if graded else None,
+                metadata=json.loads(json.dumps(cell.metadata)),
+                attachments=json.loads(json.dumps(cell.get("attachments", {}))),
+                names=names if coded_answer else frozenset(),
+                guide=solution.source if role == "answer" and not coded_answer else "",
+                exercise=(exercise or grade_id) if role == "test" else grade_id,
+                section=section,
+            )
+        )
+    master = Master(path.stem, tuple(cells), json.loads(json.dumps(full.metadata)))
+    for cell in master.cells:
+        if master.in_python and cell.role == "test" and code.as_python(cell.source) is None:
+            raise CourseError(f"The test `{cell.grade_id}` in {path} is not valid Python.")
+    return master
+
+
+def _role(cell: nbformat.NotebookNode) -> Role:
+    if utils.is_task(cell):
+        return "task"
+    if utils.is_solution(cell):
+        return "answer"
+    if utils.is_grade(cell):
+        return "test"
+    return "locked" if utils.is_locked(cell) else "editable"

@@ -1,0 +1,124 @@
+"""Watch a submission's processes from outside, and end every one of them."""
+
+import os
+import signal
+import stat
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+_MOST_FILES = 10_000
+_THREADS_PER_PROCESS = 8
+
+
+@dataclass(frozen=True)
+class Limits:
+    cell_seconds: float
+    notebook_seconds: float
+    memory_mb: int
+    disk_mb: int
+    processes: int
+
+
+class Monitor:
+    """Lives in the parent, which adopts orphans. The submission cannot leave its process group."""
+
+    def __init__(self, pid: int, scratch: Path, limits: Limits) -> None:
+        self._pid, self._scratch, self._limits = pid, scratch, limits
+        self._libraries = psutil.Process().memory_info().rss
+        self._status: int | None = None
+        self.breach = ""
+
+    def inspect(self) -> str:
+        """End the submission if it is over a limit or has died. Returns the reason, if any."""
+        if self._status is None:
+            if os.waitid(os.P_PID, self._pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+                return self.end()
+            self.breach = self._find_breach()
+            if self.breach:
+                return self.end()
+        return self.breach
+
+    def end(self) -> str:
+        """Kill and reap the whole group, and say how the submission ended."""
+        if self._status is None:
+            os.kill(self._pid, signal.SIGKILL)  # it may not have made its group yet
+            with suppress(ProcessLookupError):
+                os.killpg(self._pid, signal.SIGKILL)
+            self._status = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+            with suppress(ChildProcessError):
+                while True:
+                    os.wait()
+            how = signal.strsignal(-self._status) if self._status < 0 else f"exit {self._status}"
+            self.breach = self.breach or f"it crashed or ended Python ({how})"
+        return self.breach
+
+    def _find_breach(self) -> str:
+        limits = self._limits
+        family = psutil.Process().children(recursive=True)
+        processes = threads = memory = unnamed = 0
+        for member in family:
+            with suppress(psutil.Error, OSError):
+                if member.status() == psutil.STATUS_ZOMBIE and member.ppid() == os.getpid():
+                    if member.pid != self._pid:
+                        os.waitpid(member.pid, os.WNOHANG)
+                    continue
+                processes += 1
+                threads += member.num_threads()
+                if processes > limits.processes:
+                    return f"it started more than {limits.processes} processes"
+                memory += member.memory_info().rss
+                unnamed += _deleted_but_open(member.pid)
+        if threads > _THREADS_PER_PROCESS * limits.processes:
+            return f"it started more than {_THREADS_PER_PROCESS * limits.processes} threads"
+        allowed = self._libraries + limits.memory_mb * 2**20
+        if memory > allowed and _memory_without_double_counting(family) > allowed:
+            return over_memory(limits)
+        if not _fits(self._scratch, limits.disk_mb * 2**20 - unnamed):
+            return f"it wrote more than {limits.disk_mb} MB or {_MOST_FILES} files"
+        return ""
+
+
+def over_memory(limits: Limits) -> str:
+    return f"it used more than {limits.memory_mb} MB of memory"
+
+
+def _memory_without_double_counting(family: list[psutil.Process]) -> int:
+    """Slower than adding resident sizes, which count pages shared by forks once for each."""
+    total = 0
+    for member in family:
+        with suppress(psutil.NoSuchProcess):
+            try:
+                total += member.memory_full_info().pss
+            except psutil.AccessDenied:
+                total += member.memory_info().rss
+    return total
+
+
+def _deleted_but_open(pid: int) -> int:
+    sizes = {}
+    for entry in os.scandir(f"/proc/{pid}/fd"):
+        about = entry.stat()
+        if stat.S_ISREG(about.st_mode) and about.st_nlink == 0:
+            sizes[about.st_ino] = about.st_blocks * 512
+    return sum(sizes.values())
+
+
+def _fits(folder: Path, room: int) -> bool:
+    folders, files = [str(folder)], 0
+    while folders and room >= 0:
+        try:
+            for entry in os.scandir(folders.pop()):
+                files += 1
+                room -= entry.stat(follow_symlinks=False).st_blocks * 512
+                if files > _MOST_FILES:
+                    return False
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
+        except (FileNotFoundError, NotADirectoryError):  # removed while we looked
+            continue
+        except OSError:  # made unreadable or too deep, so that it cannot be counted
+            return False
+    return room >= 0

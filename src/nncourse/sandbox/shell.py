@@ -1,0 +1,195 @@
+"""Inside a submission's process: run its cells as a kernel would, and answer the checks.
+
+Nothing here is trusted by the judge, since the submission can change all of it.
+"""
+
+import _multiprocessing
+import ast
+import asyncio
+import base64
+import ctypes
+import importlib
+import inspect
+import io
+import linecache
+import mmap
+import os
+import random
+import subprocess
+import sys
+import threading
+import traceback
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any, NoReturn
+
+import numpy as np
+from IPython.core.displaypub import DisplayPublisher
+from IPython.core.formatters import format_display_data
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
+
+from nncourse.checks.namespace import Message, Namespace
+from nncourse.notebook.outputs import Outputs, error_output
+from nncourse.sandbox.channel import Channel
+from nncourse.sandbox.limits import Limits
+
+
+class _Stream(io.TextIOBase):
+    encoding = "utf-8"
+
+    def __init__(self, shell: "Shell", name: str) -> None:
+        self._shell, self.name = shell, name
+
+    def write(self, text: str) -> int:
+        self._shell.outputs.print(self.name, text)
+        return len(text)
+
+    def writable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return 1 if self.name == "stdout" else 2
+
+
+class _Publisher(DisplayPublisher):
+    def publish(self, data: Any, *args: Any, **kwargs: Any) -> None:
+        self.shell.outputs.add({"output_type": "display_data", "data": _as_text(data)})
+
+    def clear_output(self, wait: bool = False) -> None:
+        self.shell.outputs = Outputs()
+
+
+def _as_text(data: dict[str, Any]) -> dict[str, Any]:
+    return {k: base64.b64encode(v).decode() if isinstance(v, bytes) else v for k, v in data.items()}
+
+
+class Shell(InteractiveShell):
+    """IPython's magics and display, without a kernel's sockets, threads and start-up time."""
+
+    outputs = Outputs()
+
+    @classmethod
+    def prepared(cls, modules: Iterable[str]) -> "Shell":
+        """Do once what every submission would do: the imports, and the first figure."""
+        config = Config({"HistoryManager": {"enabled": False}})
+        shell = cls.instance(config=config, display_pub_class=_Publisher)
+        for name in modules:
+            for candidate in name, name.rpartition(".")[0]:  # the last part may be a function
+                with suppress(Exception):
+                    importlib.import_module(candidate)
+                    break
+        if "matplotlib.pyplot" in sys.modules:
+            from nncourse.checks.drawing import describe_drawing
+
+            describe_drawing(lambda: sys.modules["matplotlib.pyplot"].plot([0, 1]))
+        _use_nameless_semaphores()
+        shell.outputs = Outputs()
+        return shell
+
+    def enable_gui(self, gui: str | None = None) -> None:
+        """`%matplotlib` asks for an event loop, which grading does not need."""
+
+    def ask_exit(self) -> NoReturn:
+        raise SystemExit("exit() ends this cell")
+
+    def system(self, cmd: str) -> None:
+        command = self.var_expand(cmd, depth=1)
+        done = subprocess.run(command, shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        print(done.stdout.decode(errors="replace"), end="")
+
+    def serve(self, channel: Channel, limits: Limits) -> NoReturn:
+        """Do as the judge asks until it hangs up."""
+        os.register_at_fork(after_in_child=channel.connection.close)
+        sys.stdout, sys.stderr = _Stream(self, "stdout"), _Stream(self, "stderr")
+        # Work that forgets its seed still gets the same mark every time.
+        random.seed(0)
+        np.random.seed(0)
+        namespace = Namespace(self.user_ns)
+
+        def exchange(message: Message) -> Message:
+            channel.send(message)
+            while (reply := channel.receive()) is None:
+                pass
+            return reply
+
+        request = exchange({"ready": True})
+        while True:
+            if "cell" in request:
+                reply = self._run(request["cell"])
+                errors = [output.get("ename") for output in reply["outputs"]]
+            else:
+                reply = namespace.answer(request, exchange)
+                errors = [reply.get("raised")]
+            reply["memory_gone"] = "MemoryError" in errors and not _has_room(limits.memory_mb)
+            reply["left_running"] = threading.active_count() > 1 or _has_children()
+            request = exchange(reply)
+
+    def _run(self, source: str) -> Message:
+        """Not `run_cell`, whose hooks would let one cell rewrite or silence the next."""
+        self.outputs = Outputs()
+        self.execution_count += 1
+        name = f"<cell {self.execution_count}>"
+        try:
+            with self.builtin_trap:
+                value = self._execute(source, name)
+                if value is not None and not source.rstrip().endswith(";"):
+                    self.user_ns["_"] = value
+                    data = _as_text(format_display_data(value)[0])
+                    self.outputs.add({"output_type": "execute_result", "data": data})
+        except BaseException as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            own = traceback.format_list([f for f in frames if f.filename.startswith("<cell")][-8:])
+            text = "".join(own + traceback.format_exception_only(error))
+            self.outputs.add(error_output(type(error).__name__, str(error), text))
+        self.events.trigger("post_execute")
+        return {"outputs": self.outputs.kept}
+
+    def _execute(self, source: str, name: str) -> object:
+        try:
+            tree = ast.parse(source, name)
+        except SyntaxError:
+            source = self.transform_cell(source)
+            tree = ast.parse(source, name)
+        linecache.cache[name] = (len(source), None, source.splitlines(True), name)
+        parts: list[tuple[Any, str]] = [(tree, "exec")]
+        if tree.body and isinstance(last := tree.body[-1], ast.Expr):
+            tree.body.pop()
+            parts.append((ast.Expression(last.value), "eval"))
+        value = None
+        for part, mode in parts:
+            code = compile(part, name, mode, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+            value = eval(code, self.user_ns)
+            if code.co_flags & inspect.CO_COROUTINE:
+                value = asyncio.run(value)
+        return value
+
+
+def _use_nameless_semaphores() -> None:
+    """`multiprocessing` keeps its locks in /dev/shm, which is shared and so out of bounds."""
+    named, regions = _multiprocessing.SemLock, []
+
+    class Nameless(named):  # type: ignore[misc, valid-type]
+        def __new__(cls, kind: int, value: int, most: int, name: str, unlink: bool) -> Any:
+            regions.append(region := mmap.mmap(-1, mmap.PAGESIZE))
+            address = ctypes.addressof(ctypes.c_char.from_buffer(region))
+            ctypes.CDLL(None).sem_init(ctypes.c_void_p(address), 1, value)
+            return named._rebuild(address, kind, most, None)
+
+    _multiprocessing.SemLock = Nameless
+
+
+def _has_room(megabytes: int) -> bool:
+    try:
+        mmap.mmap(-1, megabytes * 2**20, mmap.MAP_PRIVATE).close()
+    except OSError:
+        return False
+    return True
+
+
+def _has_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True

@@ -1,0 +1,137 @@
+"""The course as a whole: its release, its marks under both graders, and its bank of answers."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from nbgrader.converters import GenerateAssignment
+from nbgrader.coursedir import CourseDirectory
+
+from nncourse.course.folder import Course
+from nncourse.course.sensor_table import use_sensor_table
+from nncourse.course.source import load_assignment
+from nncourse.notebook import code
+from tests import support
+from tests.bank import load_bank, try_bank
+from tests.support import ASSIGNMENTS, ROOT, marking
+
+each_assignment = pytest.mark.parametrize("name", ASSIGNMENTS)
+
+
+def master_of(name):
+    return load_assignment(Course.load(ROOT), name).notebooks[0]
+
+
+def released(name):
+    return support.read_notebook(ROOT / "release" / name / support.notebook_name(name))
+
+
+def automatic_points(name):
+    return sum(cell.points for cell in master_of(name).cells if cell.role == "test")
+
+
+def test_release_regenerates_byte_for_byte(tmp_path):
+    support.make_course(tmp_path, *ASSIGNMENTS)
+    support.run(tmp_path, "nbgrader", "generate_assignment", "*")
+    fresh, committed = (
+        {path.relative_to(root): path.read_bytes() for path in root.glob("release/*/*.ipynb")}
+        for root in (tmp_path, ROOT)
+    )
+    assert len(fresh) == 8
+    assert fresh == committed, "run `make release`"
+
+
+@each_assignment
+def test_release_holds_no_solution_hidden_test_or_guide(name):
+    public = "\n".join(cell["source"] for cell in released(name)["cells"])
+    assert not re.search("BEGIN|END SOLUTION|HIDDEN TESTS|Marking guide", public)
+    package = "".join(path.read_text() for path in (ROOT / "src").rglob("*.py"))
+    for cell in support.source(name)["cells"]:
+        if marking(cell).get("solution"):
+            secret = re.search(r"(?s)BEGIN SOLUTION(.*)###", cell["source"])
+            lines = (secret[1] if secret else cell["source"]).strip().splitlines()
+            for text in public, package if name != "00-warmup" else "":
+                assert not all(line.strip() in text for line in lines), marking(cell)["grade_id"]
+
+
+@each_assignment
+def test_notebooks_follow_the_authors_guide(name):
+    assert not any(cell.get("outputs") for cell in support.source(name)["cells"])
+    cells = master_of(name).cells
+    assert automatic_points(name) >= 0.85 * sum(cell.points or 0 for cell in cells)
+    pictures = [cell for cell in cells if "illustration" in cell.metadata.get("tags", ())]
+    illustrated = frozenset().union(*(code.defined_names(cell.source) for cell in pictures))
+    for cell in cells:
+        if cell.role == "test":
+            assert code.uses_checks(cell.source) and cell.source != cell.released, cell.grade_id
+            assert re.search(r"work\.(call|figure|value)", cell.released), cell.grade_id
+        if cell.manual:
+            assert "**Marking guide.**" in cell.guide
+    for cell in support.reference(name)["cells"]:
+        if cell["cell_type"] == "code" and "illustration" not in cell["metadata"].get("tags", ()):
+            assert not code.read_names(cell["source"]) & illustrated, marking(cell)["grade_id"]
+
+
+@each_assignment
+def test_stock_nbgrader_gives_the_reference_everything_and_a_blank_nothing(name, tmp_path):
+    support.make_course(tmp_path, name).joinpath("nbgrader_config.py").write_text("")
+    support.submit(tmp_path, "reference", name, support.reference(name))
+    support.submit(tmp_path, "blank", name, released(name))
+    GenerateAssignment(CourseDirectory(root=str(tmp_path), assignment_id=name)).start()
+    support.run(tmp_path, "nbgrader", "autograde", name)
+    with Course.load(tmp_path).gradebook() as gradebook:
+        scores = {s.student_id: s.score for s in gradebook.assignment_submissions(name)}
+    assert scores == {"reference": automatic_points(name), "blank": 0}
+
+    def outputs(student):
+        (path,) = (tmp_path / "autograded" / student / name).glob("*.ipynb")
+        return [o for cell in support.read_notebook(path)["cells"] for o in cell.get("outputs", [])]
+
+    for output in outputs("blank"):  # what a student sees on Run All
+        if output["output_type"] == "error":
+            assert "To do" in output["evalue"] and len(output["traceback"]) == 1
+    for output in outputs("reference"):
+        assert output["output_type"] != "error" and output.get("name") != "stderr", output
+        assert "Waiting" not in json.dumps(output.get("text"))
+        assert "image/png" not in output.get("data", {}), "a figure without alt text"
+
+
+@each_assignment
+def test_the_bank_is_marked_fairly(name, tmp_path):
+    """It also grades the reference, a blank copy and junk answers with our configuration."""
+    trial = try_bank(name, tmp_path)
+    assert trial.faults == []
+    assert trial.counts["named"] >= 0.8 * trial.counts["wrong"]
+
+
+def test_the_bank_is_large_enough():
+    exercises = [exercise for name in ASSIGNMENTS for exercise in load_bank(name).values()]
+    assert sum(len(exercise["wrong"]) for exercise in exercises) >= 120
+    assert sum(len(exercise["right"]) for exercise in exercises) >= 80
+
+
+def test_a_fresh_clone_grades_without_a_gradebook(tmp_path):
+    name = "06-soft-sensor"
+    shutil.copytree(ROOT / "release", support.make_course(tmp_path, name) / "release")
+    support.submit(tmp_path, "reference", name, support.reference(name))
+    support.submit(tmp_path, "blank", name, released(name))
+    log = support.run(tmp_path, "nbgrader", "autograde", name).stdout
+    assert f"reference: {automatic_points(name):g} automatic" in log and "blank: 0 automatic" in log
+    assert "Repaired" not in log
+
+
+@pytest.mark.skipif("NNCOURSE_DOW_WORKBOOK" not in os.environ, reason="needs Dow's workbook")
+def test_the_reference_earns_full_marks_on_the_dow_workbook(tmp_path):
+    name = "06-soft-sensor"
+    support.make_course(tmp_path, name)
+    use_sensor_table(Path(os.environ["NNCOURSE_DOW_WORKBOOK"]), tmp_path / "source" / name)
+    support.submit(tmp_path, "reference", name, support.reference(name))
+    assert support.grade(tmp_path, name, run_illustrations=True)[
+        "reference"
+    ].score == automatic_points(name)
+    (graded,) = (tmp_path / "autograded/reference" / name).glob("*.ipynb")
+    shown = json.dumps([cell.get("outputs") for cell in support.read_notebook(graded)["cells"]])
+    assert "Impurity" in shown and '"error"' not in shown

@@ -1,0 +1,197 @@
+"""The instructor's commands, with real grading."""
+
+import csv
+import json
+import shutil
+import zipfile
+from contextlib import chdir
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from nncourse.cli import main
+from nncourse.course.folder import Course
+from tests.support import make_course, reference, run, with_answer
+
+NAME = "00-warmup"
+RIGHT = json.dumps(reference(NAME))
+CANVAS = """\
+Student,ID,SIS User ID,SIS Login ID,Section,Warm-up quiz (7),Lab 0: Warm-up (8),Current Score
+    Points Possible,,,,,5.00,18.00,(read only)
+"Ng, Jr., Zoë",11,007,zoe@example.edu,A,5.00,,100
+"Sample, Sam",12,008,sam@example.edu,A,4.00,,80
+"=Broken, Bo",13,009,bo@example.edu,A,3.00,17.00,60
+"Absent, Al",14,010,al@example.edu,A,,EX,
+"""
+
+
+def nncourse(*arguments, status=0):
+    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.output
+
+
+def download(files):
+    with zipfile.ZipFile("download.zip", "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return "download.zip"
+
+
+def mark_by_hand(student):
+    with Course.load(Path.cwd()).gradebook() as gradebook:
+        grade = gradebook.find_grade("tick-meaning", "warmup", NAME, student)
+        grade.manual_score, grade.needs_manual_grade = 1, False
+        gradebook.db.commit()
+
+
+def column(path, key, value):
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        return {row[key]: row[value] for row in csv.DictReader(file)}
+
+
+def returned():
+    with zipfile.ZipFile(f"exports/{NAME}-feedback.zip") as archive:
+        return sorted(archive.namelist())
+
+
+def configure(*lines):
+    with open("nbgrader_config.py", "a") as file:
+        print("", *lines, sep="\n", file=file)
+
+
+@pytest.fixture(scope="module")
+def graded_from_canvas(tmp_path_factory):
+    make_course(root := tmp_path_factory.mktemp("canvas") / "course", NAME)
+    with chdir(root):
+        Path("list.csv").write_text(CANVAS, encoding="utf-8")
+        files = {
+            "ngjrzoë_11_900_warmup-1.ipynb": RIGHT,
+            "samplesam_LATE_12_901_mine.ipynb": RIGHT,
+            "brokenbo_13_902_warmup.ipynb": RIGHT[:500],
+        }
+        output = nncourse("grade", NAME, download(files), "--roster", "list.csv", status=1)
+        assert "Could not be graded: bo-broken" in output
+        mark_by_hand("zoe-ng-jr")
+    return root
+
+
+@pytest.fixture
+def canvas(graded_from_canvas, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(graded_from_canvas, tmp_path / "course"))
+
+
+def test_only_final_marks_go_back_to_canvas(canvas):
+    assert "sam-sample: awaits a manual mark" in nncourse("export", NAME, "list.csv")
+    assert Path(f"exports/{NAME}-canvas.csv").read_text(encoding="utf-8-sig").splitlines() == [
+        "Student,ID,SIS User ID,SIS Login ID,Section,Lab 0: Warm-up (8)",
+        "Points Possible,,,,,18.00",
+        '"Ng, Jr., Zoë",11,007,zoe@example.edu,A,18',
+        '"Sample, Sam",12,008,sam@example.edu,A,',
+        '"Absent, Al",14,010,al@example.edu,A,EX',
+    ]
+    assert returned() == ["ngjrzoë_11_900_warmup-feedback.html"]
+    assert "Absent" in Path(f"reports/{NAME}.html").read_text(encoding="utf-8")
+
+    Path("list.csv").write_text(CANVAS.replace("Lab 0: Warm-up", "First"), encoding="utf-8")
+    assert "--column" in nncourse("export", NAME, "list.csv", status=1)
+    nncourse("export", NAME, "list.csv", "--column", "First")
+
+
+def test_the_plain_table_and_nbgraders_own_export(canvas):
+    nncourse("export", NAME)
+    plain = f"exports/{NAME}-marks.csv"
+    scores = {"zoe-ng-jr": "9", "sam-sample": "", "bo-broken": "", "al-absent": ""}
+    assert column(plain, "student_id", "score") == scores
+    assert column(plain, "student_id", "line") == scores | {"zoe-ng-jr": "2", "sam-sample": "2"}
+
+    run(Path.cwd(), "nbgrader", "export", "--to", "all.csv")
+    expected = {"Ng, Jr.": "9.0", "Sample": "", "'=Broken": "", "Absent": "0.0"}
+    assert column("all.csv", "last_name", "score") == expected
+
+    source = Path("source", NAME, "warmup.ipynb")
+    source.write_text(json.dumps(with_answer(reference(NAME), "line-check", "assert False")))
+    nncourse("export", NAME)
+    assert set(column(plain, "student_id", "score").values()) == {""}
+
+
+def test_a_late_canvas_mark_waits_for_its_time(canvas):
+    def exported():
+        nncourse("export", NAME)
+        return column(f"exports/{NAME}-marks.csv", "student_id", "score")
+
+    mark_by_hand("sam-sample")
+    nncourse("due", NAME, "2030-01-31 12:00 UTC")
+    configure("c.PerDayPenalty.percent_per_day = 10")
+    assert exported().items() >= {"zoe-ng-jr": "9", "sam-sample": ""}.items()
+    nncourse("handed-in", NAME, "Sam Sample", "2030-02-01 12:01 UTC")
+    assert exported()["sam-sample"] == "7.2"
+    nncourse("extend", NAME, "sam@example.edu", "1")
+    assert exported()["sam-sample"] == "8.1"
+    assert "No student" in nncourse("extend", NAME, "nobody", "1", status=1)
+
+
+def test_a_week_with_moodle_in_german(tmp_path, monkeypatch):
+    make_course(tmp_path / "course", NAME)
+    monkeypatch.chdir(tmp_path / "course")
+    configure("c.PerDayPenalty.percent_per_day = 10", "c.PerDayPenalty.timezone = 'Europe/Berlin'")
+    sheet = "ID;Name;E-Mail;Status;Bewertung;Bestwertung;Änderbar;Abgabe;Bewertet\n" + "".join(
+        f"Teilnehmer/in{n};Sam Sample;{who}@example.edu;;;100,00;Ja;{day}. Mai 2030, 12:30;-\n"
+        for n, who, day in ((71, "a", 2), (72, "b", 3))
+    )
+    Path("list.csv").write_text(sheet, encoding="cp1252")
+    files = {f"Sam Sample_{n}_assignsubmission_file/x.ipynb": RIGHT for n in (71, 72)}
+    nncourse("due", NAME, "2030-05-01 12:00")
+    nncourse("roster", "list.csv")
+    nncourse("extend", NAME, "b@example.edu", "3")
+
+    assert "time of hand-in is unknown" in nncourse("grade", NAME, download(files))
+    mark_by_hand("sam-sample-71")
+    mark_by_hand("sam-sample-72")
+    nncourse("grade", NAME, "download.zip", "--roster", "list.csv")
+    nncourse("export", NAME, "list.csv")
+    marks = f"exports/{NAME}-moodle.csv"
+    assert column(marks, "E-Mail", "Bewertung") == {"a@example.edu": "80", "b@example.edu": "100"}
+    assert returned() == [
+        f"Sam Sample_{n}_assignsubmission_file_warmup-feedback.html" for n in (71, 72)
+    ]
+
+    Path("list.csv").write_text(sheet.replace("3. Mai", "4. Mai"), encoding="cp1252")
+    assert "handed in again" in nncourse("export", NAME, "list.csv")
+    assert column(marks, "E-Mail", "Bewertung")["b@example.edu"] == ""
+
+
+def test_nbgraders_exchange_and_zip_collect_still_work(tmp_path, monkeypatch):
+    make_course(root := tmp_path / "course", NAME)
+    monkeypatch.chdir(root)
+    (tmp_path / "exchange").mkdir()
+    configure(
+        "c.CourseDirectory.course_id = 'nn'",
+        f"c.Exchange.root = {str(tmp_path / 'exchange')!r}",
+        f"c.Exchange.cache = {str(tmp_path / 'cache')!r}",
+        "c.FileNameCollectorPlugin.named_regexp = '.*/(?P<student_id>.+)_(?P<file_id>.+)'",
+    )
+    (archive := Path("downloaded", NAME, "archive")).mkdir(parents=True)
+    (archive / "ann_warmup.ipynb").write_text(RIGHT)
+    # One process for all the steps, as each would take seconds to import nbgrader.
+    steps = f"""
+import getpass
+import shutil
+from nbgrader.apps import NbGraderApp
+
+def nbgrader(*arguments):
+    NbGraderApp.launch_instance([*arguments, {NAME!r}])
+
+for step in "generate_assignment", "release_assignment", "fetch_assignment":
+    nbgrader(step)
+shutil.copyfile("{archive.as_posix()}/ann_warmup.ipynb", "{NAME}/warmup.ipynb")
+for step in "submit", "collect", "zip_collect", "autograde", "generate_feedback":
+    nbgrader(step)
+nbgrader("release_feedback", "--student", getpass.getuser())
+nbgrader("fetch_feedback")
+"""
+    run(root, "python", "-c", steps)
+    assert len(list(Path(NAME, "feedback").glob("*/warmup.html"))) == 1
+    with Course.load(root).gradebook() as gradebook:
+        assert [row.score for row in gradebook.assignment_submissions(NAME)] == [8, 8]
