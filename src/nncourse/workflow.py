@@ -27,8 +27,9 @@ def grade_download(
 
 def grade_collected(course: Course, assignment_name: str, students: str = "*") -> list[str]:
     ungraded = grade_class(course, assignment_name, students)
-    write_feedback(course, assignment_name, students)
-    report = write_report(course, assignment_name)
+    assignment = load_assignment(course, assignment_name)
+    write_feedback(course, assignment, students)
+    report = write_report(course, assignment)
     notes = intake_notes(course, assignment_name)
     for subject, note in notes[:_NOTES_SHOWN]:
         course.log.warning("%s: %s", printable(subject), printable(note))
@@ -42,5 +43,5 @@ def export(
     course: Course, assignment_name: str, worksheet: Path | None = None, column: str = ""
 ) -> None:
     final = export_grades(course, assignment_name, worksheet, column)
-    write_feedback(course, assignment_name)
+    write_feedback(course, load_assignment(course, assignment_name))
     pack_feedback(course, assignment_name, final)

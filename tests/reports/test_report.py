@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 from nncourse.cli import main
 from nncourse.course.folder import Course
+from nncourse.course.source import load_assignment
 from nncourse.reports.feedback import write_feedback
 from tests.support import blank, grade, make_course, reference, submit, with_answer
 
@@ -35,7 +36,7 @@ def graded(tmp_path_factory):
     with course.gradebook() as gradebook:
         gradebook.update_or_create_student("absent", last_name="Absentee", first_name="Zoë")
         gradebook.update_or_create_student("crash", last_name=MARKUP)
-    write_feedback(course, WARM_UP)
+    write_feedback(course, load_assignment(course, WARM_UP))
     return root
 
 

@@ -53,9 +53,12 @@ def report(assignment: str) -> None:
     is not at http://localhost:8888, set c.ClassReport.jupyter_url in nbgrader_config.py.
     """
     from nncourse.course.folder import Course
+    from nncourse.course.source import load_assignment
     from nncourse.reports.class_report import write_report
 
-    click.echo(f"Class report: {write_report(Course.load(Path.cwd()), Path(assignment).name)}")
+    course = Course.load(Path.cwd())
+    source = load_assignment(course, Path(assignment).name)
+    click.echo(f"Class report: {write_report(course, source)}")
 
 
 @click.command()

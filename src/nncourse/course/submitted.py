@@ -13,6 +13,8 @@ from nncourse.files import Files, digest, digest_files
 
 MOST_BYTES = 64 * 2**20
 MOST_FILES = 1000
+# nbgrader's exchange adds these to a submission. They are not the student's work.
+EXCHANGE_FILES = ("timestamp.txt", "submission_secret.txt")
 
 
 @dataclass
@@ -72,5 +74,4 @@ def _list_files(folder: Path, ignore: list[str]) -> list[Path]:
         paths += [Path(parent, n) for n in names + links if not is_ignored(f"{parent}/{n}", ignore)]
         if len(paths) > MOST_FILES:
             break
-    first = ("timestamp.txt", "submission_secret.txt")
-    return sorted(paths, key=lambda p: (p.name not in first, p.suffix != ".ipynb", p))
+    return sorted(paths, key=lambda p: (p.name not in EXCHANGE_FILES, p.suffix != ".ipynb", p))

@@ -114,7 +114,7 @@ def _one_week(course: Course, name: str, bank: Path) -> Path:
     _mark_written_answers(course, assignment)
     export(course, name, gradebook)  # writes the feedback too
     _print_marks(course, assignment)
-    return write_report(course, name)
+    return write_report(course, assignment)
 
 
 def _nbgrader(course: Course, *arguments: str) -> None:

@@ -10,7 +10,7 @@ from typing import Literal
 
 from nncourse import CourseError
 from nncourse.course.assignment import Assignment
-from nncourse.course.submitted import MOST_BYTES, MOST_FILES
+from nncourse.course.submitted import EXCHANGE_FILES, MOST_BYTES, MOST_FILES
 from nncourse.files import Files
 from nncourse.lms.download import Allowance, zip_entries
 from nncourse.lms.naming import NOTEBOOK_SUFFIX, Upload, version
@@ -24,7 +24,6 @@ LITTER = "It was left behind by an operating system or a tool."
 _RIVALS = (
     "It is one of several. The grader takes the fullest, and asks you if their answers differ."
 )
-_NBGRADERS_OWN = {"timestamp.txt", "submission_secret.txt"}
 
 
 @dataclass
@@ -179,7 +178,7 @@ class Unpacked:
             re.sub(r'[\x00-\x1f\\<>:"|?*]', "_", part).rstrip(". ") or "_"
             for part in file.upload.name.parts or ["_"]
         ]
-        if not _NBGRADERS_OWN.isdisjoint(part.casefold() for part in parts):
+        if any(part.casefold() in EXCHANGE_FILES for part in parts):
             self._set_aside(file, "nbgrader keeps this name for its own records.", False)
             return
         if file.is_notebook and not parts[-1].endswith(".ipynb"):

@@ -18,7 +18,6 @@ from nncourse import CourseError
 from nncourse.checks.failure import NOT_ATTEMPTED, SYMPTOMS
 from nncourse.course.assignment import Assignment, Exercise
 from nncourse.course.folder import Course
-from nncourse.course.source import load_assignment
 from nncourse.files import write_whole
 from nncourse.gradebook.final import results
 from nncourse.gradebook.records import Mark
@@ -45,8 +44,7 @@ class Student:
     slips: list[tuple[Exercise, Mark]] = field(default_factory=list)  # diagnosed mistakes
 
 
-def write_report(course: Course, assignment_name: str) -> Path:
-    assignment = load_assignment(course, assignment_name)
+def write_report(course: Course, assignment: Assignment) -> Path:
     path = course.root / "reports" / f"{assignment.name}.html"
     students = _students(course, assignment, path.parent)
     notes = intake_notes(course, assignment.name)

@@ -20,9 +20,10 @@ from pygments.lexers import PythonLexer
 from sqlalchemy import select
 
 from nncourse.checks.failure import SYMPTOMS
-from nncourse.course.assignment import Master, MasterCell
+from nncourse.course.assignment import Assignment, Master, MasterCell
 from nncourse.course.folder import Course
 from nncourse.course.source import load_assignment
+from nncourse.course.submitted import EXCHANGE_FILES
 from nncourse.files import write_whole
 from nncourse.gradebook.final import Result, results
 from nncourse.gradebook.records import Record
@@ -33,7 +34,6 @@ from nncourse.notebook.outputs import Outputs, as_text
 from nncourse.notebook.sanitise import inert_output, markdown_to_html
 from nncourse.reports.pages import template
 
-_FOR_THE_EXCHANGE = ("timestamp.txt", "submission_secret.txt")
 _MATHS = re.compile(r"<(pre|code)\b.*?</\1>|<[^>]*>|\$\$([^$<]+)\$\$|\$([^$<]+)\$", re.DOTALL)
 _MATHML_TAGS = """math mfrac mi mn mo mover mroot mrow mspace msqrt mstyle msub msubsup msup mtable
     mtd mtext mtr munder munderover"""
@@ -47,13 +47,14 @@ _lexer, _formatter = PythonLexer(), HtmlFormatter(nowrap=True)
 class FeedbackAdapter(Adapter):
     def convert(self, course: Course, assignment: str, converter: Any) -> list[str]:
         directory = course.directory
-        write_feedback(course, assignment, directory.student_id, directory.notebook_id, converter)
+        source = load_assignment(course, assignment)
+        write_feedback(course, source, directory.student_id, directory.notebook_id, converter)
         return []
 
 
 def write_feedback(
     course: Course,
-    assignment_name: str,
+    assignment: Assignment,
     students: str = "*",
     notebooks: str = "*",
     options: GenerateFeedback | None = None,
@@ -61,26 +62,25 @@ def write_feedback(
     """Always rewrites the pages, since marks and comments change without any file changing."""
     options = options or GenerateFeedback(coursedir=course.directory, config=course.config)
     mode = int(str(options.permissions), 8)
-    assignment = load_assignment(course, assignment_name)
-    everyone, comments = results(course, assignment, students), _comments(course, assignment_name)
+    everyone, comments = results(course, assignment, students), _comments(course, assignment.name)
     page_template, colours = template("feedback.html.j2"), _formatter.get_style_defs()
     excluded = course.directory.student_id_exclude.split(",")
-    graded = course.graded_students(assignment_name, students)
+    graded = course.graded_students(assignment.name, students)
     chosen = [student for student in graded if student in everyone and student not in excluded]
     for student in chosen:
-        graded_in = course.autograded(student, assignment_name)
-        folder = course.feedback(student, assignment_name)
+        graded_in = course.autograded(student, assignment.name)
+        folder = course.feedback(student, assignment.name)
         for master in assignment.notebooks:
             if fnmatch.fnmatch(master.name, notebooks):
                 page = _page(master, graded_in, everyone[student], comments)
                 markup = page_template.render(page, colours=colours)
                 write_whole(folder / f"{master.name}.html", markup.encode(errors="replace"), mode)
-        for name in _FOR_THE_EXCHANGE:
+        for name in EXCHANGE_FILES:
             if (graded_in / name).is_file():
                 write_whole(folder / name, (graded_in / name).read_bytes(), mode)
         if course.directory.groupshared:
-            options.set_permissions(assignment_name, student)
-    course.log.info("%s: wrote feedback for %d.", assignment_name, len(chosen))
+            options.set_permissions(assignment.name, student)
+    course.log.info("%s: wrote feedback for %d.", assignment.name, len(chosen))
 
 
 def _comments(course: Course, assignment: str) -> dict[tuple[str, str], str]:
