@@ -6,12 +6,17 @@ from datetime import UTC, datetime, tzinfo
 
 import dateparser
 from dateutil import tz
+from nbgrader import api
 from nbgrader.plugins import LateSubmissionPlugin
 from nbgrader.preprocessors import AssignLatePenalties
+from sqlalchemy import select
+from sqlalchemy.orm import joinedload
 from traitlets import Float, TraitError, Unicode
 from traitlets.config import Config
 
 from nncourse import CourseError
+from nncourse.course.folder import Course
+from nncourse.gradebook.receipts import Receipts
 
 _DAY = 86_400
 
@@ -48,10 +53,16 @@ class LatePolicy:
             raise CourseError(f"nbgrader_config.py cannot be used: {error}") from error
         own_plugin = settings.plugin_class not in (PerDayPenalty, LateSubmissionPlugin)
         self.penalises = own_plugin or ours.percent_per_day > 0 or ours.penalty_method == "zero"
+        self._plugin = settings.plugin_class(parent=settings)
         zone = tz.gettz(ours.timezone or None)
         if zone is None:
             raise CourseError(f"The time zone {ours.timezone!r} is unknown. Try, say, Asia/Tokyo.")
         self._zone: tzinfo = zone
+
+    def penalty(self, student: str, score: float, seconds_late: float) -> float:
+        """The points that one notebook loses, by nbgrader's late plugin."""
+        lost = seconds_late and self._plugin.late_submission_penalty(student, score, seconds_late)
+        return max(0, min(lost or 0, score))
 
     def read(self, text: str) -> datetime:
         """A date with a time of day, in any of the languages that Moodle writes them in."""
@@ -69,3 +80,39 @@ class LatePolicy:
 
     def show(self, time: datetime) -> str:
         return f"{time.replace(tzinfo=UTC).astimezone(self._zone):%a %d %b %Y, %H:%M %Z}"
+
+
+def seconds_late(
+    course: Course, gradebook: api.Gradebook, assignment_name: str
+) -> dict[str, float]:
+    """For each graded student, after any extension. `LatePolicy.penalty` says what it costs."""
+    submissions = gradebook.db.scalars(
+        select(api.SubmittedAssignment)
+        .join(api.Assignment)
+        .where(api.Assignment.name == assignment_name)
+        .options(joinedload(api.SubmittedAssignment.assignment))
+    )
+    return {row.student_id: row.total_seconds_late if row.duedate else 0 for row in submissions}
+
+
+def unsettled_lateness(course: Course, assignment_name: str) -> dict[str, str]:
+    """The students whose late penalty cannot be worked out, and how to settle it."""
+    if not LatePolicy(course.config).penalises:
+        return {}
+    with course.gradebook() as gradebook:
+        due = gradebook.db.scalar(select(api.Assignment.duedate).filter_by(name=assignment_name))
+    receipts, unsettled = Receipts(course, assignment_name), {}
+    by_hand = f"`nncourse handed-in {assignment_name} STUDENT TIME`"
+    for student, receipt in receipts.students.items():
+        folder = receipts.folder(student)
+        if receipt.late and not due:
+            unsettled[student] = "Canvas marks this work late. Set the deadline: `nncourse due`."
+        elif due and folder.exists() and not (folder / "timestamp.txt").exists():
+            if receipt.late:
+                unsettled[student] = f"Canvas marks this work late. Say when it came: {by_hand}."
+            elif receipt.late is None:
+                unsettled[student] = (
+                    "The time of hand-in is unknown. Grade again with --roster and a table that "
+                    f"has it, such as Moodle's worksheet, or use {by_hand}."
+                )
+    return unsettled

@@ -1,8 +1,7 @@
 """What came up in collecting an assignment that a person should look at."""
 
 from nncourse.course.folder import Course
-from nncourse.gradebook.final import unsettled_lateness
-from nncourse.gradebook.lateness import LatePolicy
+from nncourse.gradebook.lateness import LatePolicy, unsettled_lateness
 from nncourse.gradebook.receipts import Receipts
 
 _NAMESAKES = (
