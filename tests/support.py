@@ -128,7 +128,7 @@ def grade(course_path, assignment, force=False, **settings):
 
     course = Course.load(course_path)
     course.config.Grader.update(settings)
-    grade_class(course, assignment, force=force)
+    grade_class(course, load_assignment(course, assignment), force=force)
     return standings(course, load_assignment(course, assignment))
 
 

@@ -26,7 +26,7 @@ def grade_download(
 
 
 def grade_collected(course: Course, assignment_name: str, students: str = "*") -> list[str]:
-    ungraded = grade_class(course, assignment_name, students)
+    ungraded = grade_class(course, load_assignment(course, assignment_name), students)
     assignment = load_assignment(course, assignment_name)
     write_feedback(course, assignment, students)
     report = write_report(course, assignment)

@@ -8,6 +8,7 @@ from contextlib import chdir, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock, Timeout
 from nbgrader.api import Gradebook
 from nbgrader.apps.baseapp import NbGrader
 from nbgrader.coursedir import CourseDirectory
@@ -69,6 +70,22 @@ class Course:
 
     def graded_students(self, assignment: str, pattern: str = "*") -> list[str]:
         return self._matching(self.autograded("\0", assignment), pattern)
+
+    @property
+    def excluded_students(self) -> frozenset[str]:
+        """Those whom nbgrader's `student_id_exclude` leaves out."""
+        return frozenset(filter(None, map(str.strip, self.directory.student_id_exclude.split(","))))
+
+    @contextmanager
+    def lock(self, assignment: str) -> Iterator[None]:
+        """Keep other commands from changing this assignment. The holder may take it again."""
+        path = self.root / ".nncourse" / f"{assignment}.lock"
+        try:
+            held = FileLock(path, timeout=0, is_singleton=True).acquire()
+        except Timeout:
+            raise CourseError(f"{assignment} is being graded by another command.") from None
+        with held:
+            yield
 
     @contextmanager
     def gradebook(self) -> Iterator[Gradebook]:

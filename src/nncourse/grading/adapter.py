@@ -12,6 +12,7 @@ from nbgrader.converters import BaseConverter, NbGraderException
 
 from nncourse import CourseError
 from nncourse.course.folder import Course
+from nncourse.course.source import load_assignment
 from nncourse.grading.coordinator import grade_class
 
 
@@ -42,4 +43,5 @@ class Adapter(Exporter):
 class AutogradeAdapter(Adapter):
     def convert(self, course: Course, assignment: str, converter: Any) -> list[str]:
         students, notebooks = course.directory.student_id, course.directory.notebook_id
-        return grade_class(course, assignment, students, notebooks, converter.force, converter)
+        loaded = load_assignment(course, assignment)
+        return grade_class(course, loaded, students, notebooks, converter.force, converter)

@@ -3,17 +3,16 @@
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import Any
 
 from nncourse import CourseError
-from nncourse.grading.job import Graded, Job
+from nncourse.grading.job import Job, Results
 from nncourse.grading.pool import Pool, Workers
 
 _SECONDS_FOR_A_WORKER = 60
 _pools: dict[str, Pool] = {}  # on a Dask worker: one for each run that is using it
 
 
-def _grade(run: str, job: Job) -> dict[str, Graded] | str:
+def _grade(run: str, job: Job) -> Results:
     return _pools.setdefault(run, Pool()).grade(job)
 
 
@@ -37,7 +36,7 @@ def on_cluster(address: str) -> Iterator[Workers]:
     with client:
         executor = client.get_executor(pure=False)
 
-        def submit(job: Job) -> Future[Any]:
+        def submit(job: Job) -> Future[Results]:
             return executor.submit(_grade, client.id, job)
 
         try:

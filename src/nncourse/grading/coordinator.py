@@ -2,36 +2,30 @@
 
 import fnmatch
 import time
-from collections.abc import Generator, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-from joblib import cpu_count
 from nbgrader.converters import Autograde
-from traitlets import TraitError
 
 from nncourse import CourseError
-from nncourse.course.assignment import Master
+from nncourse.course.assignment import Assignment, Master
 from nncourse.course.folder import Course
-from nncourse.course.source import load_assignment
 from nncourse.course.submitted import Submitted, read_submission
 from nncourse.gradebook.records import Mark, Record
 from nncourse.gradebook.writer import MarkWriter, refresh_late_penalties
 from nncourse.grading.autograded import write_results
-from nncourse.grading.cluster import on_cluster
-from nncourse.grading.job import Graded, Job
-from nncourse.grading.pool import on_this_machine
+from nncourse.grading.dispatch import grade_each
+from nncourse.grading.job import Breakdown, Graded, Job, Results
 from nncourse.grading.progress import Progress, summarise
 from nncourse.grading.settings import Grader
 
 
 def grade_class(
     course: Course,
-    assignment: str,
+    assignment: Assignment,
     students: str = "*",
     notebooks: str = "*",
     force: bool = False,
@@ -43,10 +37,10 @@ def grade_class(
     """
     options = options or Autograde(coursedir=course.directory, config=course.config)
     run = _Run(course, assignment, notebooks, options)
-    excluded = course.directory.student_id_exclude.split(",")
-    chosen = [s for s in course.students(assignment, students) if s not in excluded]
-    with _only_run(course, assignment), course.gradebook() as gradebook:
-        writer = MarkWriter(gradebook, run.assignment)
+    name = assignment.name
+    chosen = [s for s in course.students(name, students) if s not in course.excluded_students]
+    with course.lock(name), course.gradebook() as gradebook:
+        writer = MarkWriter(gradebook, assignment)
         if not options.create_student and (
             unknown := [s for s in chosen if not writer.has_student(s)]
         ):
@@ -55,44 +49,24 @@ def grade_class(
             run.grade(chosen, writer, force)
         finally:
             gradebook.db.rollback()
-            refresh_late_penalties(course, gradebook, assignment)
+            refresh_late_penalties(course, gradebook, name)
         summarise(course.log, run.records, writer.awaiting_marks())
     return [s for s in chosen if any(record.failure for record in run.records[s].values())]
 
 
-@contextmanager
-def _only_run(course: Course, assignment: str) -> Iterator[None]:
-    try:
-        with FileLock(course.root / ".nncourse" / f"{assignment}.lock", timeout=0):
-            yield
-    except Timeout:
-        raise CourseError(f"{assignment} is being graded by another command.") from None
-
-
-@dataclass
-class _Sent:
-    student: str
-    submitted: Submitted
-    job: Job
-
-
 class _Run:
-    def __init__(self, course: Course, name: str, notebooks: str, options: Autograde) -> None:
-        self._course, self._options = course, options
-        try:
-            self._settings = Grader(config=course.config)
-        except (TraitError, ValueError) as error:
-            raise CourseError(f"A setting of c.Grader cannot be used: {error}") from error
-        self.assignment = load_assignment(course, name)
-        self._masters = [m for m in self.assignment.notebooks if fnmatch.fnmatch(m.name, notebooks)]
+    def __init__(
+        self, course: Course, assignment: Assignment, notebooks: str, options: Autograde
+    ) -> None:
+        self._course, self.assignment, self._options = course, assignment, options
+        self._settings = Grader.of(course)
+        self._masters = [m for m in assignment.notebooks if fnmatch.fnmatch(m.name, notebooks)]
         if not self._masters:
-            raise CourseError(f"No notebook of {name} matches {notebooks!r}.")
-        self._blank_job = Job(
-            self.assignment,
-            tuple(master.name for master in self._masters),
-            {},
-            tuple(options.exclude_overwriting.get(name, ())),
-            self._settings.method(course),
+            raise CourseError(f"No notebook of {assignment.name} matches {notebooks!r}.")
+        self._blank_job = replace(
+            self._settings.job(course, assignment),
+            notebooks=tuple(master.name for master in self._masters),
+            not_overwritten=tuple(options.exclude_overwriting.get(assignment.name, ())),
         )
         self.records: dict[str, dict[str, Record]] = {}
 
@@ -104,9 +78,9 @@ class _Run:
         with closing(Progress(self._course.log, name, len(due))) as progress:
             try:
                 with closing(self._results(due)) as results:
-                    for sent, outcome in results:
-                        self._keep(sent, outcome, writer)
-                        progress.advance(sent.student, self.records[sent.student])
+                    for student, submitted, outcome in results:
+                        self._keep(student, submitted, outcome, writer)
+                        progress.advance(student, self.records[student])
             finally:
                 if left := len(due) - progress.done:
                     message = "%d not graded yet: any earlier marks of theirs are out of date."
@@ -140,41 +114,29 @@ class _Run:
         self.records[student] = records
         return True
 
-    def _results(self, students: list[str]) -> Generator[tuple[_Sent, Any], None, None]:
-        """Only a few submissions are in memory at once, however large the class."""
+    def _results(
+        self, students: list[str]
+    ) -> Generator[tuple[str, Submitted, Results | Breakdown], None, None]:
         if not students:
             return
-        if address := self._settings.scheduler:
-            place = on_cluster(address)
-        else:
-            place = on_this_machine(self._settings.workers or cpu_count())
-        waiting = students[::-1]
-        running: dict[Future[Any], _Sent] = {}
-        with place as workers:
-            while waiting or running:
-                room = workers.width() * 5 // 4 + 1  # so that a free worker finds a job waiting
-                while waiting and len(running) < room:
-                    student = waiting.pop()
-                    submitted = self._read(student)
-                    sent = _Sent(
-                        student, submitted, replace(self._blank_job, files=submitted.files)
-                    )
-                    self._call_hook(self._options.pre_convert_hook, student)
-                    if submitted.failure:
-                        yield sent, None
-                    else:
-                        running[workers.submit(sent.job)] = sent
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    yield running.pop(future), _outcome(future)
+        with closing(grade_each(map(self._job, students), self._settings)) as results:
+            for (student, submitted), _, outcome in results:
+                yield student, submitted, outcome
+
+    def _job(self, student: str) -> tuple[tuple[str, Submitted], Job]:
+        submitted = self._read(student)
+        self._call_hook(self._options.pre_convert_hook, student)
+        files = {} if submitted.failure else submitted.files
+        return (student, submitted), replace(self._blank_job, files=files)
 
     def _keep(
-        self, sent: _Sent, outcome: dict[str, Graded] | str | None, writer: MarkWriter
+        self, student: str, submitted: Submitted, outcome: Results | Breakdown, writer: MarkWriter
     ) -> None:
         """Marks first, then files, then the record: a run cut short anywhere is simply redone."""
-        student, submitted, folder = sent.student, sent.submitted, self._folder(sent.student)
+        folder = self._folder(student)
         earlier = {master.name: Record.read(folder, master.name) for master in self._masters}
-        broke_down = isinstance(outcome, str)
-        if not isinstance(outcome, dict):
+        broke_down = isinstance(outcome, Breakdown)
+        if submitted.failure or isinstance(outcome, Breakdown):
             failure = submitted.failure or f"The grader broke down ({outcome}). Run it again."
             outcome = {master.name: _ungraded(master, failure) for master in self._masters}
         records = self.records[student] = {name: graded.record for name, graded in outcome.items()}
@@ -190,7 +152,8 @@ class _Run:
             else:
                 record.repairs += submitted.left_out[:20]
         writer.enter(student, submitted.timestamp, records, earlier)
-        write_results(folder, sent.job, outcome, int(str(self._options.permissions), 8))
+        job = replace(self._blank_job, files=submitted.files)
+        write_results(folder, job, outcome, int(str(self._options.permissions), 8))
         if self._course.directory.groupshared:
             self._options.set_permissions(self.assignment.name, student)
         self._call_hook(self._options.post_convert_hook, student)
@@ -203,15 +166,6 @@ class _Run:
                 hook(assignment=self.assignment.name, student=student, notebooks=notebooks)
             except Exception:
                 self._course.log.warning("A convert hook failed", exc_info=True)
-
-
-def _outcome(future: Future[Any]) -> dict[str, Graded] | str:
-    try:
-        return future.result()
-    except CourseError:
-        raise
-    except Exception as error:  # Dask gives up on a job that has seen several workers die
-        return f"{type(error).__name__}: {error}"
 
 
 def _ungraded(master: Master, failure: str) -> Graded:

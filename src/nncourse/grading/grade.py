@@ -3,17 +3,17 @@
 import tempfile
 from collections.abc import Callable
 from contextlib import chdir, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from nncourse.checks.failure import STOPPED
-from nncourse.checks.models import known_fits
 from nncourse.course.assignment import Master
 from nncourse.files import Files, digest, write_files
 from nncourse.gradebook.records import Mark, Record
 from nncourse.grading.graded_notebook import write_notebook
 from nncourse.grading.job import Graded, Job
-from nncourse.grading.judge import Judge, mark_test
+from nncourse.grading.judge import Judge
 from nncourse.grading.portable import Portable
 from nncourse.repair.rebuild import Placed, Repaired, find_and_repair
 from nncourse.sandbox.replay import Replaying
@@ -23,8 +23,6 @@ Start = Callable[[Master, Path], Any]
 
 
 def grade_submission(job: Job, start: Start) -> dict[str, Graded]:
-    if not job.method.reuse_fits:
-        known_fits.clear()
     found = find_and_repair(job.assignment, job.files)
     return {
         master.name: _grade_notebook(job, master, found[master.name], start)
@@ -40,20 +38,20 @@ def _grade_notebook(job: Job, master: Master, repaired: Repaired | None, start: 
         return Graded(record, b"")
     record = Record(failure=repaired.failure, repairs=repaired.repairs)
     record.doubts = list(repaired.doubts.values())
-    ran: set[Placed] = set()
+    marks: dict[Placed, Mark] = {}
     if job.method.execute and not repaired.failure:
-        ran = _run(job, master, repaired.cells, record, start)
-    _mark(repaired, ran, record)
+        marks = _run(job, master, repaired.cells, record, start)
+    _mark(repaired, marks, record)
     return Graded(record, write_notebook(master, repaired.cells, record))
 
 
 def _run(
     job: Job, master: Master, cells: list[Placed], record: Record, start: Start
-) -> set[Placed]:
+) -> dict[Placed, Mark]:
     files = job.working_files()
     process = Replaying(lambda scratch: start(master, scratch), files, job.method.limits)
     portable = Portable(files) if master.in_python else None
-    judge = Judge(process, portable, job.method)
+    judge = Judge(master, process, portable, job.method)
     with closing(process), chdir(_judges_folder(job.assignment.fingerprint, job.assignment.files)):
         judge.run(cells)
     record.stops = process.stops
@@ -62,7 +60,7 @@ def _run(
         record.repairs.append(
             f"Lines that need {missing} were skipped: the grader does not have it."
         )
-    return judge.ran
+    return judge.marks
 
 
 def _judges_folder(fingerprint: str, files: Files) -> Path:
@@ -74,7 +72,7 @@ def _judges_folder(fingerprint: str, files: Files) -> Path:
     return folder
 
 
-def _mark(repaired: Repaired, ran: set[Placed], record: Record) -> None:
+def _mark(repaired: Repaired, marks: dict[Placed, Mark], record: Record) -> None:
     own = [cell for cell in repaired.cells if cell.by_student]
     everything = digest(*(cell.source for cell in own))
     for cell in repaired.cells:
@@ -90,8 +88,8 @@ def _mark(repaired: Repaired, ran: set[Placed], record: Record) -> None:
             mark = Mark(None, basis)
         elif original.manual:
             mark = Mark(None if cell.by_student else 0, basis)
-        elif cell in ran:
-            mark = mark_test(original, cell.outputs, basis)
+        elif cell in marks:
+            mark = replace(marks[cell], basis=basis)
         else:
             mark = Mark(0, basis, STOPPED, "This test did not run.", doubtful=True)
         # A doubt matters only where the other choice could have earned more.

@@ -1,6 +1,7 @@
 """What passes between the coordinator and the workers."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 from nncourse.course.assignment import Assignment
 from nncourse.files import Files
@@ -16,7 +17,7 @@ class Method:
     confine: bool
     execute: bool
     run_illustrations: bool
-    reuse_fits: bool
+    seed: int
     hidden: tuple[str, ...]  # folders to keep from submissions, even inside a readable one
     versions: dict[str, str]
 
@@ -29,6 +30,9 @@ class Job:
     not_overwritten: tuple[str, ...]
     method: Method
 
+    def for_each(self, submissions: Iterable[tuple[str, Files]]) -> Iterator[tuple[str, "Job"]]:
+        return ((name, replace(self, files=files)) for name, files in submissions)
+
     def working_files(self) -> Files:
         """The student's files, with the instructor's in place of any of the same name."""
         own = {name: self.files[name] for name in self.not_overwritten if name in self.files}
@@ -39,3 +43,10 @@ class Job:
 class Graded:
     record: Record
     notebook: bytes  # the .ipynb for autograded/; empty where the student handed in none
+
+
+Results = dict[str, Graded]  # by notebook
+
+
+class Breakdown(Exception):
+    """The grader failed, not the submission."""

@@ -1,21 +1,20 @@
 """Run a rebuilt notebook, and turn what its tests did into marks."""
 
-import io
 import re
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, redirect_stdout
+from contextlib import nullcontext, suppress
 from fractions import Fraction
-from functools import lru_cache
-from types import CodeType
 
 from nncourse.checks import CheckFailed
 from nncourse.checks.failure import CHECK_ERROR, NOT_ATTEMPTED, STOPPED, split_failure
 from nncourse.checks.namespace import Exchange, Message
-from nncourse.checks.running import Submission, judged
-from nncourse.course.assignment import MasterCell
+from nncourse.checks.running import Submission
+from nncourse.course.assignment import Master, MasterCell
+from nncourse.files import digest
 from nncourse.gradebook.records import Mark
+from nncourse.grading import dataflow
+from nncourse.grading.checker import Checker
 from nncourse.grading.job import Method
+from nncourse.grading.outside import OutsideTest, outside_tests
 from nncourse.grading.portable import Portable
 from nncourse.notebook import code
 from nncourse.notebook.outputs import Output, Outputs, error_output, stream_output
@@ -30,12 +29,17 @@ _READS_BY_TEXT = {"get_ipython", "eval", "exec", "globals", "locals", "vars"}
 class Judge:
     """Runs one notebook, leaving each cell's outputs on it."""
 
-    def __init__(self, process: Replaying, portable: Portable | None, method: Method) -> None:
+    def __init__(
+        self, master: Master, process: Replaying, portable: Portable | None, method: Method
+    ) -> None:
         self._process, self._portable, self._method = process, portable, method
         self._stopped: dict[str, Stopped] = {}  # by the name of the function
         self._hopeless: dict[tuple[str, bytes], Stopped] = {}
         self._out_of_time = False
-        self.ran: set[Placed] = set()
+        self._outside = outside_tests(master) if method.confine else {}
+        self._checker = Checker(method.limits.notebook_seconds)
+        self._answers: dict[str, str] = {}
+        self.marks: dict[Placed, Mark] = {}
 
     def run(self, cells: list[Placed]) -> None:
         cells = [cell for cell in cells if cell.cell_type == "code"]
@@ -47,17 +51,22 @@ class Judge:
         try:
             for cell in cells:
                 if cell not in skipped:
-                    cell.outputs = self._run_cell(cell)
-                    if self._out_of_time:
-                        raise NotebookOutOfTime
-                    self.ran.add(cell)
+                    self._visit(cell)
         except NotebookOutOfTime:
             seconds = self._method.limits.notebook_seconds
             self._process.stops.append(f"The notebook was stopped after {seconds:g} seconds.")
 
+    def _visit(self, cell: Placed) -> None:
+        master = cell.master
+        if master and master.role == "test" and master.grade_id in self._outside:
+            return self._judge_outside(cell, master, self._outside[master.grade_id])
+        cell.outputs = self._run_cell(cell)
+        if master and master.role == "test":
+            self.marks[cell] = mark_test(master, cell.outputs, "")
+        elif master and master.role == "answer":
+            self._answers[master.grade_id] = cell.source
+
     def _run_cell(self, cell: Placed) -> list[Output]:
-        if cell.role == "test" and self._method.confine and code.uses_checks(cell.source):
-            return self._judge_outside(cell.source)
         source = cell.source
         if cell.by_student and self._portable:
             source = self._portable.rewrite(source)
@@ -70,21 +79,27 @@ class Judge:
             failure = CheckFailed(STOPPED, f"This cell was stopped: {stop}.")
             return [*printed, _failure_output(failure)]
 
-    def _judge_outside(self, test: str) -> list[Output]:
+    def _judge_outside(self, cell: Placed, master: MasterCell, test: OutsideTest) -> None:
         """The test runs here, and reaches the submission only through `_ask`."""
-        printed = io.StringIO()
-        token = judged.set(Submission(lambda: nullcontext(self._ask), stopped=self._stopped))
-        try:
-            with redirect_stdout(printed), _cpu_limit(self._method.limits.notebook_seconds):
-                exec(_compiled(test), {"__name__": "__main__"})
-        except CheckFailed as failure:
-            return [_failure_output(failure)]
-        except Exception as error:
-            message = f"The test itself failed ({type(error).__name__}: {error})."
-            return [_failure_output(CheckFailed(CHECK_ERROR, message))]
-        finally:
-            judged.reset(token)
-        return [stream_output(printed.getvalue())]
+        if test.imports:
+            with suppress(Stopped):
+                self._process.run(test.imports, "An import")
+        answer = dataflow.statements(self._answers.get(master.exercise, ""))
+        seed = int(digest(str(self._method.seed), *(s.text for s in answer))[:15], 16)
+        submission = Submission(lambda: nullcontext(self._ask), seed, self._stopped)
+        verdicts = self._checker.run(cell.source, test, submission)
+        if self._out_of_time:
+            raise NotebookOutOfTime
+        mark = Mark(master.points, "", message="\n".join(map(str, verdicts)))
+        for verdict in verdicts:
+            if failure := verdict.failure:
+                shown = CheckFailed(failure.name, str(verdict))
+                cell.outputs.append(_failure_output(shown))
+                doubtful = failure.name == CHECK_ERROR
+                mark = Mark(0, "", failure.name, str(verdict), doubtful, failure.advice)
+                break
+            cell.outputs.append(stream_output(f"{verdict}\n"))
+        self.marks[cell] = mark
 
     def _ask(self, request: Message, call_back: Exchange) -> Message:
         name = request["name"]
@@ -104,26 +119,6 @@ class Judge:
             if isinstance(stop, OutOfTime):  # waiting for the same loop again would tell us nothing
                 self._hopeless[key] = stop
             raise CheckFailed(STOPPED, f"`{name}` was stopped: {stop}.") from None
-
-
-@lru_cache(maxsize=256)
-def _compiled(test: str) -> CodeType:
-    return compile(test, "<test>", "exec")
-
-
-@contextmanager
-def _cpu_limit(seconds: float) -> Iterator[None]:
-    """A test that itself loops for ever must not hold up the class."""
-
-    def give_up(*_: object) -> None:
-        raise TimeoutError("the test ran out of time")
-
-    signal.signal(signal.SIGPROF, give_up)
-    signal.setitimer(signal.ITIMER_PROF, seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
 
 
 def _failure_output(failure: CheckFailed) -> Output:

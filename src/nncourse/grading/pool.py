@@ -12,12 +12,11 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
 
 import psutil
 
 from nncourse import CourseError
-from nncourse.grading.job import Graded, Job
+from nncourse.grading.job import Breakdown, Job, Results
 from nncourse.notebook import code
 from nncourse.sandbox.restrictions import obstacle
 from nncourse.versions import differences
@@ -54,7 +53,7 @@ _SET = {
 
 @dataclass(frozen=True)
 class Workers:
-    submit: Callable[[Job], Future[Any]]
+    submit: Callable[[Job], Future[Results]]
     width: Callable[[], int]  # how many jobs run at once just now
 
 
@@ -71,10 +70,10 @@ class Pool:
         self._lock = threading.Lock()
         self._closed = False
 
-    def grade(self, job: Job) -> dict[str, Graded] | str:
-        """The graded notebooks, or why the grader broke down twice. Safe to call from threads."""
+    def grade(self, job: Job) -> Results:
+        """Raises `Breakdown` if two tries fail. Safe to call from threads."""
         kind = _worker_settings(job)
-        outcome: dict[str, Graded] | str = "the run was cancelled"
+        outcome: Results | Breakdown = Breakdown("the run was cancelled")
         for _ in range(2):
             if (worker := self._take(kind, job)) is None:
                 break
@@ -84,14 +83,16 @@ class Pool:
                 worker.stdin.flush()
                 outcome = pickle.load(worker.stdout)
             except (OSError, EOFError, ValueError, pickle.UnpicklingError):
-                outcome = "its worker process died"
-            graded = not isinstance(outcome, str)
+                outcome = Breakdown("its worker process died")
+            graded = not isinstance(outcome, Breakdown)
             if graded and not _is_bloated(worker):
                 self._idle[kind].append(worker)
             else:
                 self._dismiss(worker)
             if graded:
                 break
+        if isinstance(outcome, Breakdown):
+            raise outcome
         return outcome
 
     def close(self) -> None:

@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
-from traitlets import Bool, Float, Integer, Unicode, default
+from traitlets import Bool, Float, Integer, TraitError, Unicode, default
 from traitlets.config import Configurable
 
+from nncourse import CourseError
+from nncourse.course.assignment import Assignment
 from nncourse.course.folder import Course
-from nncourse.grading.job import Method
+from nncourse.grading.job import Job, Method
 from nncourse.sandbox.limits import Limits
 from nncourse.versions import installed_versions
 
@@ -20,7 +22,7 @@ class Grader(Configurable):
     run_illustrations = Bool(
         False, help="Run cells tagged `illustration` even when nothing uses their results."
     ).tag(config=True)
-    reuse_fits = Bool(True, help="Fit the tests' own models once per worker.").tag(config=True)
+    seed = Integer(0, help="Another value gives the checks other random inputs.").tag(config=True)
 
     cell_seconds = Float(min=0.1, help="Time for one cell.").tag(config=True)
     notebook_seconds = Float(min=0.1, help="Time for one notebook.").tag(config=True)
@@ -40,7 +42,22 @@ class Grader(Configurable):
     def _room_for_several_stops(self) -> float:
         return max(1800, 20 * self.cell_seconds)
 
-    def method(self, course: Course) -> Method:
+    @classmethod
+    def of(cls, course: Course, **overrides: object) -> "Grader":
+        if unknown := overrides.keys() - cls.class_trait_names(config=True):
+            raise CourseError(f"c.Grader has no setting {min(unknown)}.")
+        try:
+            return cls(config=course.config, **overrides)
+        except (TraitError, ValueError) as error:
+            raise CourseError(f"A setting of c.Grader cannot be used: {error}") from error
+
+    def job(self, course: Course, assignment: Assignment) -> Job:
+        """A job for all of the assignment's notebooks, with no files yet."""
+        notebooks = tuple(master.name for master in assignment.notebooks)
+        kept = self.config.Autograde.get("exclude_overwriting", {}).get(assignment.name, ())
+        return Job(assignment, notebooks, {}, tuple(kept), self._method(course))
+
+    def _method(self, course: Course) -> Method:
         steps = (course.source, course.release)
         hidden = [course.root, Path.home(), *(step("x").parent for step in steps)]
         return Method(
@@ -54,7 +71,7 @@ class Grader(Configurable):
             confine=self.confine,
             execute=self.config.Execute.get("enabled", True),
             run_illustrations=self.run_illustrations,
-            reuse_fits=self.reuse_fits,
+            seed=self.seed,
             hidden=tuple(map(str, hidden)),
             versions=installed_versions(),
         )

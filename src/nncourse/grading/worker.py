@@ -15,7 +15,7 @@ import psutil
 
 from nncourse.course.assignment import Master
 from nncourse.grading.grade import grade_submission
-from nncourse.grading.job import Job
+from nncourse.grading.job import Breakdown, Job, Results
 from nncourse.sandbox.sessions import ConfinedSession, KernelSession
 
 
@@ -56,9 +56,9 @@ def main(modules: list[str], hidden: list[str], confine: bool) -> None:
             return KernelSession(master.kernel, scratch, job.method.limits)
 
         try:
-            outcome: object = grade_submission(job, start)
+            outcome: Results | Breakdown = grade_submission(job, start)
         except Exception as error:
-            outcome = f"{type(error).__name__}: {error}"
+            outcome = Breakdown(f"{type(error).__name__}: {error}")
         try:
             pickle.dump(outcome, results)
             results.flush()
