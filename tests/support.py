@@ -120,16 +120,16 @@ def run(course_path, *command, check=True, env=None):
 
 
 def grade(course_path, assignment, force=False, **settings):
-    """Run the grader in this process, and return everyone's `Standing`."""
+    """Run the grader in this process, and return everyone's `StudentMarks`."""
     from nncourse.course.folder import Course
     from nncourse.course.source import load_assignment
-    from nncourse.gradebook.results import standings
+    from nncourse.gradebook.marks import read_marks
     from nncourse.grading.coordinator import grade_class
 
     course = Course.load(course_path)
     course.config.Grader.update(settings)
     grade_class(course, load_assignment(course, assignment), force=force)
-    return standings(course, load_assignment(course, assignment))
+    return read_marks(course, load_assignment(course, assignment))
 
 
 def record_of(standing):

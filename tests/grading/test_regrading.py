@@ -12,7 +12,7 @@ import pytest
 from nncourse import CourseError
 from nncourse.course.folder import Course
 from nncourse.course.source import load_assignment
-from nncourse.gradebook.results import standings
+from nncourse.gradebook.marks import read_marks
 from nncourse.grading import coordinator
 from tests import lab, support
 from tests.support import new_cell
@@ -58,7 +58,7 @@ def test_a_failed_regrade_withdraws_the_earlier_score(marked):
     good = path.read_bytes()
     path.write_bytes(good[:50])
     course = Course.load(marked)
-    assert "changed after" in standings(course, load_assignment(course, "lab"))["ada"].not_final
+    assert "changed after" in read_marks(course, load_assignment(course, "lab"))["ada"].not_final
     score, why = ada(marked)
     assert score == 0.5 and why.startswith("could not be graded")
     path.write_bytes(good)

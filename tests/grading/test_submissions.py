@@ -9,7 +9,7 @@ import pytest
 
 from nncourse.course.folder import Course
 from nncourse.course.source import load_assignment
-from nncourse.gradebook.results import standings
+from nncourse.gradebook.marks import read_marks
 from tests import lab, support
 from tests.lab import ANSWERS, anonymous, inserted, removed, solved, unsolved
 from tests.support import find_cell, new_cell, record_of, with_answer
@@ -193,7 +193,7 @@ def graded(tmp_path_factory):
     done = support.run(path, "nbgrader", "autograde", "lab", *flags, check=False)
     assert snapshot(path / "submitted") == handed_in
     course = Course.load(path)
-    return path, done, standings(course, load_assignment(course, "lab"))
+    return path, done, read_marks(course, load_assignment(course, "lab"))
 
 
 @pytest.mark.parametrize("student", [*DAMAGED, *UNUSUAL, *AS_SAVED, "blank-beside-work"])

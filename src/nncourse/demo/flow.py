@@ -14,7 +14,7 @@ from nncourse.course.assignment import Assignment
 from nncourse.course.folder import Course
 from nncourse.course.source import load_assignment
 from nncourse.demo import sample_class
-from nncourse.gradebook.results import standings
+from nncourse.gradebook.marks import read_marks
 from nncourse.lms.collect import collect
 from nncourse.lms.roster import read_roster
 from nncourse.reports.class_report import write_report
@@ -132,7 +132,9 @@ def _mark_written_answers(course: Course, assignment: Assignment) -> None:
         for cell in master.graded_cells
         if cell.manual
     }
-    waiting = [standing for standing in standings(course, assignment).values() if standing.awaiting]
+    waiting = [
+        standing for standing in read_marks(course, assignment).values() if standing.awaiting
+    ]
     with course.gradebook() as gradebook:
         for standing in waiting[:-1]:
             for notebook, cell in written.intersection(standing.awaiting):
@@ -144,7 +146,7 @@ def _mark_written_answers(course: Course, assignment: Assignment) -> None:
 
 def _print_marks(course: Course, assignment: Assignment) -> None:
     click.echo()
-    everyone = standings(course, assignment)
+    everyone = read_marks(course, assignment)
     width = max(map(len, everyone))
     for student, standing in everyone.items():
         records = standing.records.values()

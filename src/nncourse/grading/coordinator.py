@@ -14,6 +14,7 @@ from nncourse import CourseError
 from nncourse.course.assignment import Assignment, Master
 from nncourse.course.folder import Course
 from nncourse.course.submitted import Submitted, read_submission
+from nncourse.gradebook.mirror import mirror_source
 from nncourse.gradebook.records import Mark, Record
 from nncourse.gradebook.writer import MarkWriter, refresh_late_penalties
 from nncourse.grading.autograded import write_results
@@ -40,7 +41,7 @@ def grade_class(
     name = assignment.name
     chosen = [s for s in course.students(name, students) if s not in course.excluded_students]
     with course.lock(name), course.gradebook() as gradebook:
-        writer = MarkWriter(gradebook, assignment)
+        writer = MarkWriter(gradebook, assignment, mirror_source(gradebook, assignment))
         if not options.create_student and (
             unknown := [s for s in chosen if not writer.has_student(s)]
         ):

@@ -8,8 +8,9 @@ from nncourse import CourseError
 from nncourse.course.folder import Course
 from nncourse.course.source import load_assignment
 from nncourse.gradebook.lateness import LatePolicy
+from nncourse.gradebook.mirror import mirror_source
 from nncourse.gradebook.receipts import Receipts
-from nncourse.gradebook.writer import MarkWriter, refresh_late_penalties
+from nncourse.gradebook.writer import refresh_late_penalties
 from nncourse.lms.people import Students
 
 
@@ -17,7 +18,7 @@ def set_due(course: Course, assignment_name: str, when: str) -> str:
     assignment, policy = load_assignment(course, assignment_name), LatePolicy(course.config)
     due = policy.read(when)
     with course.gradebook() as gradebook:
-        MarkWriter(gradebook, assignment)
+        mirror_source(gradebook, assignment)
         gradebook.update_or_create_assignment(assignment_name, duedate=due)
         refresh_late_penalties(course, gradebook, assignment_name)
     hint = " Late work costs nothing until you set c.PerDayPenalty.percent_per_day."
@@ -27,7 +28,7 @@ def set_due(course: Course, assignment_name: str, when: str) -> str:
 def extend(course: Course, assignment_name: str, who: str, days: float) -> str:
     assignment, policy = load_assignment(course, assignment_name), LatePolicy(course.config)
     with course.gradebook() as gradebook:
-        MarkWriter(gradebook, assignment)
+        mirror_source(gradebook, assignment)
         student, row = Students(gradebook).find(who), gradebook.find_assignment(assignment_name)
         if row.duedate is None:
             raise CourseError(f"{assignment_name} has no due date. Set one with `nncourse due`.")

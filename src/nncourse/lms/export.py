@@ -12,8 +12,8 @@ from nncourse.course.assignment import Assignment
 from nncourse.course.folder import Course
 from nncourse.course.source import load_assignment
 from nncourse.files import write_whole
-from nncourse.gradebook.final import Result, results
 from nncourse.gradebook.lateness import LatePolicy
+from nncourse.gradebook.marks import StudentMarks, read_marks
 from nncourse.gradebook.receipts import Receipts
 from nncourse.lms.enrol import enrol
 from nncourse.lms.notes import matched_by_name
@@ -35,12 +35,13 @@ def export_grades(
         sheet = Worksheet(roster, assignment_name, column)
         listed, _ = enrol(course, assignment_name, receipts, roster, [])
         receipts.save()
-    marks = results(course, assignment)
+    marks, unlisted = read_marks(course, assignment), []
 
     if roster:
         _compare(course, marks, listed, receipts, roster.path)
+        unlisted = sorted(marks.keys() - listed.keys())
         scores = {
-            listed[student].row: None if result.held else result.standing.score
+            listed[student].row: None if result.not_final else result.score
             for student, result in marks.items()
             if student in listed
         }
@@ -50,10 +51,11 @@ def export_grades(
     path = course.root / "exports" / f"{assignment_name}-{roster.lms if roster else 'marks'}.csv"
     write_whole(path, table)
 
-    final = [student for student, result in marks.items() if not result.held]
+    final = [s for s, result in marks.items() if not result.not_final and s not in unlisted]
     held = defaultdict(list)
     for student, result in marks.items():
-        held[result.held].append(student)
+        no_row = "no row of the list is known to be theirs" if student in unlisted else ""
+        held[no_row or result.not_final].append(student)
     for reason in filter(None, held):
         course.log.warning("No mark or feedback for %s: %s", ", ".join(held[reason]), reason)
     course.log.info("Final marks for %d of the %d who handed in: %s", len(final), len(marks), path)
@@ -62,30 +64,32 @@ def export_grades(
 
 def _compare(
     course: Course,
-    marks: dict[str, Result],
+    marks: dict[str, StudentMarks],
     listed: dict[str, Listed],
     receipts: Receipts,
     path: Path,
 ) -> None:
-    """Hold back the marks that the worksheet has no row for, or shows to be of older work."""
+    """Hold back the marks that the worksheet shows to be of older work."""
     if listed.keys().isdisjoint(marks):
         raise CourseError(f"{path} lists none of the students who handed in.")
     if by_name := matched_by_name(receipts):
         course.log.warning(by_name)
     policy = LatePolicy(course.config)
     for student, result in marks.items():
-        if student not in listed:
-            result.held = f"no row of {path.name} is known to be theirs"
-        elif listed[student].time and (collected := receipts.of(student).lms_time):
+        if (
+            student in listed
+            and listed[student].time
+            and (collected := receipts.of(student).lms_time)
+        ):
             with suppress(CourseError):
                 if str(policy.read(listed[student].time)) > collected:
-                    result.held = "handed in again since the download; grade a new one"
+                    result.handed_in_again = True
     if missed := [student for student, row in listed.items() if row.time and student not in marks]:
         course.log.warning("The LMS has work that was not collected from %s.", ", ".join(missed))
 
 
 def _plain_table(
-    course: Course, assignment: Assignment, marks: dict[str, Result]
+    course: Course, assignment: Assignment, marks: dict[str, StudentMarks]
 ) -> Iterator[list[object]]:
     exercises = {exercise.name: exercise.points for exercise in assignment.exercises()}
     with course.gradebook() as gradebook:
@@ -99,13 +103,12 @@ def _plain_table(
     for student in sorted(details.keys() | marks.keys()):
         numbers, status = [""] * (len(exercises) + 2), "handed in nothing"
         if result := marks.get(student):
-            standing, status = result.standing, result.held or "final"
-            settled = set() if standing.out_of_date else standing.scores.keys() - standing.awaiting
+            status = result.not_final or "final"
             for index, cells in enumerate(exercises.values()):
-                if settled.issuperset(cells):
-                    numbers[index] = points(sum(standing.scores[cell] for cell in cells))
-            if not result.held:
-                numbers[-2:] = points(standing.late_penalty), points(standing.score)
+                if all(map(result.is_settled, cells)):
+                    numbers[index] = points(sum(result.scores[cell] for cell in cells))
+            if not result.not_final:
+                numbers[-2:] = points(result.late_penalty), points(result.score)
         about = details.get(student, [""] * 3)
         yield [student, *about, *numbers, points(assignment.full_marks), status]
 

@@ -10,7 +10,7 @@ from nncourse import CourseError
 from nncourse.course.assignment import Assignment
 from nncourse.course.folder import Course
 from nncourse.course.source import load_assignment
-from nncourse.gradebook.final import results
+from nncourse.gradebook.marks import read_marks
 from nncourse.spreadsheet import as_csv
 
 _COLUMNS = (
@@ -43,18 +43,17 @@ class SafeCsvExport(CsvExportPlugin):
             source = load_assignment(course, name)
         else:  # its source is gone, so the gradebook is all there is to go by
             source = Assignment(name, (), {}, "")
-        marks = results(course, source)
+        marks = read_marks(course, source)
         times = {row.student_id: row.timestamp for row in assignment.submissions}
         for student in gradebook.students:
             if wanted and student.id not in wanted:
                 continue
             numbers: list[float | None] = [0.0] * 3  # nbgrader's mark for handing in nothing
-            if (result := marks.get(student.id)) and result.held:
-                self.log.warning("No mark for %s in %s: %s", student.id, name, result.held)
+            if (result := marks.get(student.id)) and result.not_final:
+                self.log.warning("No mark for %s in %s: %s", student.id, name, result.not_final)
                 numbers = [None] * 3
             elif result:
-                standing = result.standing
-                numbers = [sum(standing.scores.values()), standing.late_penalty, standing.score]
+                numbers = [sum(result.scores.values()), result.late_penalty, result.score]
             yield [
                 *(name, assignment.duedate, times.get(student.id), student.id),
                 *(student.last_name, student.first_name, student.email),

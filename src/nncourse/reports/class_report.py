@@ -19,9 +19,8 @@ from nncourse.checks.failure import NOT_ATTEMPTED, SYMPTOMS
 from nncourse.course.assignment import Assignment, Exercise
 from nncourse.course.folder import Course
 from nncourse.files import write_whole
-from nncourse.gradebook.final import results
+from nncourse.gradebook.marks import StudentMarks, read_marks
 from nncourse.gradebook.records import Mark
-from nncourse.gradebook.results import Standing
 from nncourse.lms.notes import intake_notes
 from nncourse.reports.pages import template
 
@@ -38,7 +37,7 @@ class ClassReport(Configurable):
 class Student:
     id: str
     name: str
-    standing: Standing | None = None  # None: handed in nothing
+    standing: StudentMarks | None = None  # None: handed in nothing
     held: str = ""  # why the mark is not final
     links: dict[str, str] = field(default_factory=dict)  # by label
     slips: list[tuple[Exercise, Mark]] = field(default_factory=list)  # diagnosed mistakes
@@ -79,14 +78,13 @@ def write_report(course: Course, assignment: Assignment) -> Path:
     return path
 
 
-def has_marks(standing: Standing) -> bool:
+def has_marks(standing: StudentMarks) -> bool:
     """False for work that has not been graded or could not be: its 0 is not a mark."""
-    failed = any(record.failure for record in standing.records.values())
-    return bool(standing.scores) and not (failed and standing.awaiting)
+    return standing.graded
 
 
 def _students(course: Course, assignment: Assignment, reports: Path) -> list[Student]:
-    found = results(course, assignment)
+    found = read_marks(course, assignment)
     with course.gradebook() as gradebook:
         rows = gradebook.db.execute(
             select(api.Student.id, api.Student.last_name, api.Student.first_name)
@@ -98,7 +96,7 @@ def _students(course: Course, assignment: Assignment, reports: Path) -> list[Stu
     for student in students:
         if student.id not in found:
             continue
-        student.standing, student.held = found[student.id].standing, found[student.id].held
+        student.standing, student.held = found[student.id], found[student.id].not_final
         for notebook, sheet in student.standing.formgrader_ids.items():
             which = f" ({notebook})" if len(assignment.notebooks) > 1 else ""
             feedback = course.feedback(student.id, assignment.name) / f"{notebook}.html"
@@ -109,7 +107,7 @@ def _students(course: Course, assignment: Assignment, reports: Path) -> list[Stu
     return sorted(students, key=lambda student: (student.name.casefold(), student.id))
 
 
-def _lost_marks(standing: Standing, exercise: Exercise) -> list[Mark]:
+def _lost_marks(standing: StudentMarks, exercise: Exercise) -> list[Mark]:
     """The grader's verdicts on the exercise's failed tests, unless a person has overruled them."""
     return [
         mark
@@ -120,7 +118,7 @@ def _lost_marks(standing: Standing, exercise: Exercise) -> list[Mark]:
     ]
 
 
-def _slips(standing: Standing, exercises: list[Exercise]) -> list[tuple[Exercise, Mark]]:
+def _slips(standing: StudentMarks, exercises: list[Exercise]) -> list[tuple[Exercise, Mark]]:
     return [
         (exercise, mark)
         for exercise in exercises
@@ -138,7 +136,7 @@ def _bands(scores: list[float], total: float) -> list[tuple[float, float, int]]:
     return [*bands, (total, total, len(scores) - counts.total())]
 
 
-def _pass_rate(exercise: Exercise, marked: list[Standing]) -> dict[str, float]:
+def _pass_rate(exercise: Exercise, marked: list[StudentMarks]) -> dict[str, float]:
     """Totals over the students whose mark for this exercise is settled."""
     settled = [
         standing for standing in marked if exercise.points.keys().isdisjoint(standing.awaiting)
@@ -154,7 +152,7 @@ def _pass_rate(exercise: Exercise, marked: list[Standing]) -> dict[str, float]:
     }
 
 
-def _left_blank(standing: Standing, exercise: Exercise) -> bool:
+def _left_blank(standing: StudentMarks, exercise: Exercise) -> bool:
     return any(mark.mistake == NOT_ATTEMPTED for mark in _lost_marks(standing, exercise)) or any(
         cell in standing.records[notebook].unanswered
         for notebook, cell in exercise.points
@@ -199,8 +197,8 @@ def _attention(
     return {heading: entries for heading, entries in groups.items() if entries}
 
 
-def _reasons(found: Standing | None) -> dict[str, list[str]]:
-    standing = found or Standing("")
+def _reasons(found: StudentMarks | None) -> dict[str, list[str]]:
+    standing = found or StudentMarks("")
     records = standing.records.values()
     graded = has_marks(standing)
     stale = found and (standing.out_of_date or not standing.scores)

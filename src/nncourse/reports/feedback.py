@@ -25,7 +25,7 @@ from nncourse.course.folder import Course
 from nncourse.course.source import load_assignment
 from nncourse.course.submitted import EXCHANGE_FILES
 from nncourse.files import write_whole
-from nncourse.gradebook.final import Result, results
+from nncourse.gradebook.marks import StudentMarks, read_marks
 from nncourse.gradebook.records import Record
 from nncourse.grading.adapter import Adapter
 from nncourse.grading.graded_notebook import MARKERS_ONLY
@@ -62,7 +62,10 @@ def write_feedback(
     """Always rewrites the pages, since marks and comments change without any file changing."""
     options = options or GenerateFeedback(coursedir=course.directory, config=course.config)
     mode = int(str(options.permissions), 8)
-    everyone, comments = results(course, assignment, students), _comments(course, assignment.name)
+    everyone, comments = (
+        read_marks(course, assignment, students),
+        _comments(course, assignment.name),
+    )
     page_template, colours = template("feedback.html.j2"), _formatter.get_style_defs()
     excluded = course.directory.student_id_exclude.split(",")
     graded = course.graded_students(assignment.name, students)
@@ -97,9 +100,9 @@ def _comments(course: Course, assignment: str) -> dict[tuple[str, str], str]:
 
 
 def _page(
-    master: Master, graded_in: Path, result: Result, comments: dict[tuple[str, str], str]
+    master: Master, graded_in: Path, result: StudentMarks, comments: dict[tuple[str, str], str]
 ) -> dict[str, Any]:
-    standing = result.standing
+    standing = result
     record = standing.records.get(master.name, Record())
     path = graded_in / f"{master.name}.ipynb"
     stored = json.loads(path.read_bytes())["cells"] if path.exists() and not record.failure else []
@@ -122,7 +125,7 @@ def _page(
     return {
         "title": master.name,
         "standing": standing,
-        "held": result.held,
+        "held": result.not_final,
         "score": sum(v for (notebook, _), v in standing.scores.items() if notebook == master.name),
         "most": sum(cell.points or 0 for cell in master.cells),
         "notes": record.notes(),

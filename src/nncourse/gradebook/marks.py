@@ -1,0 +1,115 @@
+"""Each student's marks as they stand, and the one answer to "is this mark final?". Only reads."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from nbgrader import api
+
+from nncourse.course.assignment import Assignment, CellKey
+from nncourse.course.folder import Course
+from nncourse.course.submitted import read_submission
+from nncourse.gradebook.lateness import LatePolicy, seconds_late, unsettled_lateness
+from nncourse.gradebook.queries import cell_rows
+from nncourse.gradebook.records import Record
+
+
+@dataclass
+class StudentMarks:
+    """One student's marks for one assignment."""
+
+    student: str
+    scores: dict[CellKey, float] = field(default_factory=dict)
+    awaiting: list[CellKey] = field(default_factory=list)  # a person has yet to mark these
+    comments: dict[CellKey, str] = field(default_factory=dict)  # typed by a person
+    late_penalty: float = 0
+    records: dict[str, Record] = field(default_factory=dict)  # by notebook
+    formgrader_ids: dict[str, str] = field(default_factory=dict)  # by notebook
+    out_of_date: bool = False  # the work or the tests have changed since it was graded
+    lateness_unsettled: bool = False
+    handed_in_again: bool = False  # set by an export whose list shows newer work in the LMS
+
+    @property
+    def score(self) -> float:
+        return max(0.0, sum(self.scores.values()) - self.late_penalty)
+
+    @property
+    def failure(self) -> str:
+        """Why the work could not be graded; empty if it was, or once a person has marked it."""
+        failures = (record.failure for record in self.records.values() if record.failure)
+        return next(failures, "") if self.awaiting else ""
+
+    @property
+    def graded(self) -> bool:
+        """False for work that has not been graded or could not be: its 0 is not a mark."""
+        return bool(self.scores) and not self.failure
+
+    @property
+    def not_final(self) -> str:
+        """Why `score` must not be given out as the student's mark; empty once it may."""
+        reasons = {
+            "handed in again since the download; grade a new one": self.handed_in_again,
+            "not graded yet": not self.scores,
+            "the work or the tests changed after grading": self.out_of_date,
+            f"could not be graded: {self.failure}": self.failure,
+            "awaits a manual mark": self.awaiting,
+            "the late penalty is not settled: see the class report": self.lateness_unsettled,
+        }
+        return next((reason for reason, applies in reasons.items() if applies), "")
+
+    def is_settled(self, cell: CellKey) -> bool:
+        """Whether one cell's score is final, though the total may not be."""
+        current = not (self.out_of_date or self.handed_in_again)
+        return current and cell in self.scores and cell not in self.awaiting
+
+
+def read_marks(
+    course: Course, assignment: Assignment, pattern: str = "*"
+) -> dict[str, StudentMarks]:
+    """Everyone with submitted work or marks, by student id.
+
+    Only students who match `pattern` have their files read.
+    """
+    name = assignment.name
+    handed_in = course.students(name, pattern)
+    found = {student: StudentMarks(student) for student in handed_in} | _from_gradebook(
+        course, name
+    )
+    for student in found.keys() & unsettled_lateness(course, name).keys():
+        found[student].lateness_unsettled = True
+    for student in found.keys() & course.graded_students(name, pattern):
+        for master in assignment.notebooks:
+            if record := Record.read(course.autograded(student, name), master.name):
+                found[student].records[master.name] = record
+    for student in handed_in:
+        # A grading that broke down has no fingerprint, and is already marked as such.
+        if graded := {r.fingerprint for r in found[student].records.values() if r.fingerprint}:
+            now = read_submission(course, student, name).fingerprint(assignment)
+            found[student].out_of_date = graded != {now}
+    return dict(sorted(found.items()))
+
+
+def _from_gradebook(course: Course, assignment: str) -> dict[str, StudentMarks]:
+    found: dict[str, StudentMarks] = {}
+    totals: dict[tuple[str, str], float] = defaultdict(float)
+    with course.gradebook() as gradebook:
+        columns = (api.Grade.score, api.Grade.needs_manual_grade, api.Grade.notebook_id)
+        for row in cell_rows(gradebook, assignment, api.Grade, *columns):
+            student, notebook, cell, score, awaiting, sheet_id = row
+            if student not in found:
+                found[student] = StudentMarks(student)
+            marks = found[student]
+            marks.scores[notebook, cell] = score
+            marks.formgrader_ids[notebook] = sheet_id
+            totals[student, notebook] += score
+            if awaiting:
+                marks.awaiting.append((notebook, cell))
+        for row in cell_rows(gradebook, assignment, api.Comment, api.Comment.manual_comment):
+            student, notebook, cell, comment = row
+            if comment and student in found:
+                found[student].comments[notebook, cell] = comment
+        late = seconds_late(course, gradebook, assignment)
+    # Worked out afresh: the gradebook's own penalties do not follow manual marks or settings.
+    policy = LatePolicy(course.config)
+    for (student, _), score in totals.items():
+        found[student].late_penalty += policy.penalty(student, score, late.get(student, 0))
+    return found
