@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 
 from nbgrader.utils import remove
 
-from nncourse.files import Files, write_whole
+from nncourse.files import PARTIAL_SUFFIX, Files, write_whole
 from nncourse.gradebook.records import RECORD_SUFFIX
 from nncourse.grading.job import Graded, Job
 from nncourse.notebook.saved import looks_like_notebook
@@ -40,7 +40,9 @@ def _companions(job: Job) -> Files:
     files = {}
     for name, content in job.files.items():
         replaced = name in job.assignment.files and name not in job.not_overwritten
-        reserved = any(word in name for word in (RECORD_SUFFIX, ".ipynb", ".partial"))
+        reserved = any(
+            part.endswith((RECORD_SUFFIX, ".ipynb", PARTIAL_SUFFIX)) for part in name.split("/")
+        )
         if replaced or reserved or len(name) > _LONGEST_NAME or looks_like_notebook(name, content):
             continue
         kind = mimetypes.guess_type(name)[0] or ""

@@ -4,6 +4,7 @@ import ast
 import re
 import symtable
 import warnings
+from dataclasses import dataclass
 from functools import lru_cache
 
 from IPython.core.inputtransformer2 import TransformerManager
@@ -25,7 +26,7 @@ def as_python(source: str) -> str | None:
                 python = spell_out(source)
                 compile(python, "<cell>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
                 return python
-            except (*_UNPARSABLE, IndexError):
+            except Exception:  # IPython raises errors of many kinds on broken code
                 continue
     return None
 
@@ -33,7 +34,30 @@ def as_python(source: str) -> str | None:
 def parse(source: str) -> ast.Module:
     """The cell's syntax tree, which is empty if the cell is not valid code."""
     with warnings.catch_warnings(action="ignore"):
-        return ast.parse(as_python(source) or "")
+        try:
+            return ast.parse(as_python(source) or "")
+        except _UNPARSABLE:  # valid, but nested too deeply to build a tree of
+            return ast.Module([], [])
+
+
+@dataclass(frozen=True)
+class Statement:
+    text: str
+    node: ast.stmt
+
+
+def statements(source: str) -> list[Statement]:
+    """The cell's top-level statements, as typed: `ast.unparse` fails on a long expression."""
+    lines, found = (as_python(source) or "").encode().splitlines(keepends=True), []
+    for node in parse(source).body:
+        decorators = getattr(node, "decorator_list", [])
+        own = lines[(decorators[0] if decorators else node).lineno - 1 : node.end_lineno]
+        if len(own) == 1:
+            own = [own[0][node.col_offset : node.end_col_offset]]
+        elif own:
+            own = [own[0][node.col_offset :], *own[1:-1], own[-1][: node.end_col_offset]]
+        found.append(Statement(b"".join(own).decode(errors="replace"), node))
+    return found
 
 
 @_remembered
@@ -41,7 +65,7 @@ def _scan(source: str) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
     with warnings.catch_warnings(action="ignore"):
         try:
             top = symtable.symtable(as_python(source) or "", "<cell>", "exec")
-        except SyntaxError:  # it has no flag for a cell that awaits at its top level
+        except _UNPARSABLE:  # it has no flag for a cell that awaits at its top level
             return frozenset(), frozenset(), frozenset(re.findall(r"\w+", source))
     symbols = top.get_symbols()
     defined = {s.get_name() for s in symbols if s.is_assigned()}
@@ -85,6 +109,11 @@ def defined_names(source: str) -> frozenset[str]:
 def bound_names(source: str) -> frozenset[str]:
     """The defined names, and the imported ones."""
     return _scan(source)[0] | _scan(source)[1]
+
+
+def function_names(source: str) -> frozenset[str]:
+    """Functions and classes that start a line, found quickly and despite any syntax error."""
+    return frozenset(re.findall(r"^(?:def|class|async def) +(\w+)", source, re.MULTILINE))
 
 
 def read_names(source: str) -> frozenset[str]:

@@ -1,13 +1,20 @@
 """Read a student's notebook, trusting nothing about its form."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Any
+
+from nbformat import from_dict
+from nbgrader.utils import compute_checksum
 
 from nncourse.notebook.outputs import as_text
 
 MOST_CELLS = 2000
 _LONGEST_CELL = 1_000_000
+# From the line that starts so, the text of a released cell is generated, and is nobody's work.
+VISIBLE_CHECKS = "    # The visible checks"
+_NOTEBOOK_NAME = re.compile(r"\.ipynb(\.txt|\.json)?$")
 
 
 class Unreadable(Exception):
@@ -24,29 +31,45 @@ class Cell:
     cell_id: str = ""
     outputs: Any = None
     attachments: dict[str, Any] = field(default_factory=dict)
+    as_released: bool = False  # by its own checksum, which may be that of an earlier release
 
 
 def looks_like_notebook(name: str, content: bytes) -> bool:
     """Browsers and mail programs add `.txt` or `.json`, or drop the ending."""
-    *folders, file = name.lower().split("/")
-    if file.startswith("._") or "__macosx" in folders:
+    if is_shadow(name):
         return False
-    return ".ipynb" in file or (content[:100].lstrip()[:1] == b"{" and b'"cell_type"' in content)
+    if _NOTEBOOK_NAME.search(name.lower()):
+        return True
+    return decode(content[:400]).lstrip().startswith("{") and '"cell_type"' in decode(content)
+
+
+def is_shadow(name: str) -> bool:
+    """macOS stores a file's attributes in a second file, under nearly the same name."""
+    *folders, file = name.lower().split("/")
+    return file.startswith("._") or "__macosx" in folders
+
+
+def decode(content: bytes) -> str:
+    return content.decode(json.detect_encoding(content), errors="replace")
 
 
 def read_cells(content: bytes) -> list[Cell]:
     if not content.strip():
         raise Unreadable("is empty")
     try:
-        notebook = json.loads(content)
+        notebook = json.loads(decode(content))
     except (ValueError, RecursionError) as error:
         raise Unreadable(f"is not a notebook, or was cut short ({error})") from None
     match notebook:
         case {"cells": list(cells)} | {"worksheets": [{"cells": list(cells)}, *_]}:
-            if len(cells) > MOST_CELLS:
-                raise Unreadable(f"has more than {MOST_CELLS} cells")
-            return [_read_cell(cell) for cell in cells if isinstance(cell, dict)]
+            return cells_from(cells)
     raise Unreadable("is not a notebook: it has no cells")
+
+
+def cells_from(stored: list[Any]) -> list[Cell]:
+    if len(stored) > MOST_CELLS:
+        raise Unreadable(f"has more than {MOST_CELLS} cells")
+    return [_read_cell(cell) for cell in stored if isinstance(cell, dict)]
 
 
 def _read_cell(stored: dict[str, Any]) -> Cell:
@@ -58,8 +81,18 @@ def _read_cell(stored: dict[str, Any]) -> Cell:
     cell = Cell(kind if kind in ("code", "markdown") else "raw", source)
     cell.cell_id, cell.outputs = as_text(stored.get("id")), stored.get("outputs")
     match stored:
-        case {"metadata": {"nbgrader": {"grade_id": str(grade_id)}}}:
-            cell.grade_id = grade_id
+        case {"metadata": {"nbgrader": {"grade_id": str(grade_id)} as marking}}:
+            cell.grade_id, cell.as_released = grade_id, _has_checksum(cell, marking)
+    if cell.cell_type == "code":
+        cell.source = source.partition(f"\n{VISIBLE_CHECKS}")[0]
     if isinstance(attachments := stored.get("attachments"), dict):
         cell.attachments = attachments
     return cell
+
+
+def _has_checksum(cell: Cell, marking: dict[str, Any]) -> bool:
+    node = {"cell_type": cell.cell_type, "source": cell.source, "metadata": {"nbgrader": marking}}
+    try:
+        return marking["checksum"] == compute_checksum(from_dict(node))
+    except (KeyError, TypeError, ValueError, OverflowError, RecursionError):
+        return False
