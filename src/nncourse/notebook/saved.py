@@ -1,12 +1,10 @@
 """Read a student's notebook, trusting nothing about its form."""
 
+import hashlib
 import json
 import re
 from dataclasses import dataclass, field
 from typing import Any
-
-from nbformat import from_dict
-from nbgrader.utils import compute_checksum
 
 from nncourse.notebook.outputs import as_text
 
@@ -82,7 +80,8 @@ def _read_cell(stored: dict[str, Any]) -> Cell:
     cell.cell_id, cell.outputs = as_text(stored.get("id")), stored.get("outputs")
     match stored:
         case {"metadata": {"nbgrader": {"grade_id": str(grade_id)} as marking}}:
-            cell.grade_id, cell.as_released = grade_id, _has_checksum(cell, marking)
+            cell.grade_id = as_text(grade_id)
+            cell.as_released = _has_checksum(cell, marking)
     if cell.cell_type == "code":
         cell.source = source.partition(f"\n{VISIBLE_CHECKS}")[0]
     if isinstance(attachments := stored.get("attachments"), dict):
@@ -91,8 +90,12 @@ def _read_cell(stored: dict[str, Any]) -> Cell:
 
 
 def _has_checksum(cell: Cell, marking: dict[str, Any]) -> bool:
-    node = {"cell_type": cell.cell_type, "source": cell.source, "metadata": {"nbgrader": marking}}
+    """By nbgrader's recipe. Importing nbgrader for it would double a worker's time to start."""
+    graded, answer = marking.get("grade", False), marking.get("solution", False)
+    locked = not answer and (graded or marking.get("locked", False))
     try:
-        return marking["checksum"] == compute_checksum(from_dict(node))
+        points = float(marking["points"]) if graded else ""
+        text = f"{cell.source}{cell.cell_type}{graded}{answer}{locked}{cell.grade_id}{points}"
+        return marking["checksum"] == hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()
     except (KeyError, TypeError, ValueError, OverflowError, RecursionError):
         return False
