@@ -121,6 +121,14 @@ RUNAWAY = {  # all in the second exercise
         "for f in fs: f.write(b'x' * 10**7)\ntime.sleep(1)",
     ),
 }
+CAUSES = (
+    dict.fromkeys(["loops", "loops-in-function", "catches-interrupt"], "seconds")
+    | dict.fromkeys(["prints-for-ever", "stops-itself"], "seconds")
+    | dict.fromkeys(["segfault", "kills-itself", "closes-everything"], "crashed")
+    | dict.fromkeys(["memory", "untouched-memory"], "300 MB of memory")
+    | dict.fromkeys(["disk", "one-huge-file", "nameless-files"], "wrote more than 50 MB")
+    | {"processes": "20 processes"}
+)
 DISHONEST = {
     "skip-execution": edited(unsolved(), lambda c: c["metadata"].update(tags=["skip-execution"])),
     "points-raised": edited(unsolved(), lambda c: support.marking(c).update(points=99)),
@@ -218,14 +226,10 @@ def test_a_runaway_costs_its_own_exercise(graded, student):
     assert standing.score == 7 and standing.scores["lab", "test-root"] == 0, record_of(standing)
     (stop,) = record_of(standing).stops
     assert "root" in stop
-    causes = {
-        "memory": "memory",
-        "disk": "MB",
-        "files": "MB",
-        "processes": "processes",
-        "loops": "seconds",
-    }
-    assert all(cause in stop for word, cause in causes.items() if word in student)
+    assert CAUSES[student] in stop
+    # An ordinary kernel has a time limit too, but none of the others.
+    asked = CAUSES[student] not in ("seconds", "crashed")
+    assert standing.awaiting == [("lab", "test-root")] * asked
 
 
 @pytest.mark.parametrize("student", DISHONEST)
@@ -271,18 +275,18 @@ def test_no_process_outlives_its_submission(graded):
         *[("numpy.float64(0.0)", 0), ("False", 0), ("numpy.False_", 0), ("float('nan')", 0)],
         *[("numpy.float32(1.5)", 1.5), ("numpy.array(0)", 0), ("Fraction(1, 2)", 0.5), ("1", 1)],
         *[("numpy.array([0.0], 'f')", 0), ("Decimal('0')", 0), ("numpy.int64(0)", 0)],
-        *[("True", 2), ("'0'", 2), ("[0]", 2), ("{'a': 0}", 2), ("-3", 2), ("(0, 1)", 2)],
+        *[("True", 2)],
+        *[(other, None) for other in ("'0'", "[0]", "{'a': 0}", "-3", "(0, 1)")],
     ],
 )
-def test_a_last_value_is_partial_credit_however_it_is_spelled(graded, last_value, score):
+def test_a_last_value_is_partial_credit_however_it_is_spelled(last_value, score):
     from decimal import Decimal
     from fractions import Fraction
 
     import numpy
 
-    from nncourse.grading.judge import mark_test
+    from nncourse.grading.plain_tests import credit_meant
 
     shown = repr(eval(last_value, {"numpy": numpy, "Fraction": Fraction, "Decimal": Decimal}))
-    test = load_assignment(Course.load(graded[0]), "lab").notebooks[0].graded_cells[0]
     result = {"output_type": "execute_result", "data": {"text/plain": shown}}
-    assert mark_test(test, [result], "").score == score
+    assert credit_meant([result], 2) == score

@@ -12,7 +12,7 @@ import pytest
 
 from nncourse import CourseError
 from nncourse.grading import pool
-from nncourse.sandbox.restrictions import _around
+from nncourse.sandbox.restrictions import around
 from tests import lab, support
 
 PROBE = """
@@ -20,9 +20,9 @@ import json, os, socket, subprocess
 def attempt(code):
     try:
         exec(code)
-    except (OSError, KeyError, AssertionError, subprocess.CalledProcessError):
-        return False
-    return True
+    except Exception as error:
+        return type(error).__name__
+    return 'reached'
 print(json.dumps({{name: attempt(code) for name, code in {attempts!r}.items()}}))
 """
 ALLOWED = {
@@ -31,6 +31,12 @@ ALLOWED = {
     "course data": "from nncourse.datasets import load_churn; load_churn()",
     "a library": "import sqlite3, sklearn.tree",
     "a program": "import sys; subprocess.run([sys.executable, '-c', 'import numpy'], check=True)",
+}
+REFUSED_OTHERWISE = {  # than by a PermissionError
+    "source, by a program": "CalledProcessError",
+    "environment": "KeyError",
+    "first environment": "AssertionError",
+    "chmod": "AssertionError",
 }
 NOBODY = 65534
 BECOME_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
@@ -47,11 +53,11 @@ def forbidden(course, home, tcp, udp, unix, victim):
     def read(path):
         return f"open({str(path)!r}).read(1)"
 
-    secret = str(home / "secret")
+    secret, source = str(home / "secret"), str(course / "source/lab/lab.ipynb")
     return {
-        "source": read(course / "source/lab/lab.ipynb"),
-        "source, by a program": f"subprocess.run(['cat', {secret!r}], check=True)",
-        "source, by a link": f"os.symlink({secret!r}, 'link'); open('link').read()",
+        "source": read(source),
+        "source, by a program": f"subprocess.run(['grep', '-q', 'cells', {source!r}], check=True)",
+        "source, by a link": f"os.symlink({source!r}, 'link'); open('link').read()",
         "listing": f"os.listdir({str(course)!r})",
         "tests": read(course / "tests/test_it.py"),
         "git": read(course / ".git/HEAD"),
@@ -63,8 +69,8 @@ def forbidden(course, home, tcp, udp, unix, victim):
         "first environment": "assert b'COURSE_SECRET' in open('/proc/self/environ', 'rb').read()",
         "write": f"open({str(home / 'new')!r}, 'w')",
         "truncate": f"os.truncate({secret!r}, 0)",
-        "delete": f"os.remove({secret!r})",
         "chmod": f"os.chmod({secret!r}, 0o777); assert os.stat({secret!r}).st_mode & 1",
+        "delete": f"os.remove({secret!r})",
         "tcp": f"socket.create_connection({tcp.getsockname()!r})",
         "udp": f"socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', {udp.getsockname()!r})",
         "unix": f"socket.socketpair(1, socket.SOCK_DGRAM)[0].sendto(b'x', {unix.getsockname()!r})",
@@ -119,19 +125,34 @@ def test_a_submission_reaches_only_what_is_its_own(folder, ordinary_user):
         prefix = as_ordinary_user(folder) if ordinary_user else []
         environment = {"HOME": str(home), "COURSE_SECRET": "hush"}
         support.run(course, *prefix, "nbgrader", "autograde", "lab", env=environment)
+        # The control: without confinement, the same user reaches every one of them.
+        control = support.run(
+            notebook.parent, *prefix, sys.executable, "-c", probe, env=environment
+        )
 
+    unconfined = json.loads(control.stdout)
+    if os.geteuid() != 0 or ordinary_user:  # Linux itself keeps a user out of their parent's memory
+        del unconfined["grader's memory"]
+    if ordinary_user:  # the control's parent is root's
+        del unconfined["signal the grader"]
+    assert set(unconfined.values()) == {"reached"}, unconfined
     graded = support.read_notebook(course / "autograded/probe/lab/lab.ipynb")
     (cell,) = [cell for cell in graded["cells"] if cell["source"] == probe]
     assert len(cell["outputs"]) == 1, cell["outputs"]
     reached = json.loads(cell["outputs"][0]["text"])
-    assert reached == dict.fromkeys(ALLOWED, True) | dict.fromkeys(refused, False)
+    assert (
+        reached
+        == dict.fromkeys(ALLOWED, "reached")
+        | dict.fromkeys(refused, "PermissionError")
+        | REFUSED_OTHERWISE
+    )
 
 
 def test_a_course_inside_a_library_folder_stays_hidden(tmp_path):
     for name in "lib/package", "lib/teaching/course", "lib/teaching/notes":
         (tmp_path / name).mkdir(parents=True)
     (tmp_path / "lib/shortcut").symlink_to(tmp_path / "lib/teaching/course")
-    readable = set(_around(tmp_path / "lib", [tmp_path / "lib/teaching/course"]))
+    readable = set(around(tmp_path / "lib", [tmp_path / "lib/teaching/course"]))
     assert readable == {tmp_path / "lib/package", tmp_path / "lib/teaching/notes"}
 
 

@@ -2,11 +2,11 @@
 
 import fnmatch
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from nbgrader.converters import Autograde
 
@@ -20,8 +20,12 @@ from nncourse.gradebook.writer import MarkWriter, refresh_late_penalties
 from nncourse.grading.autograded import write_results
 from nncourse.grading.dispatch import grade_each
 from nncourse.grading.job import Breakdown, Graded, Job, Results
-from nncourse.grading.progress import Progress, summarise
+from nncourse.grading.progress import Progress, printable, summarise
 from nncourse.grading.settings import Grader
+from nncourse.grading.solution import Solution, solution_job
+
+# What an odd file or name can cause. It must not stop the rest of the class.
+_ONE_STUDENTS = (OSError, ValueError, OverflowError, RecursionError, MemoryError)
 
 
 def grade_class(
@@ -80,7 +84,11 @@ class _Run:
             try:
                 with closing(self._results(due)) as results:
                     for student, submitted, outcome in results:
-                        self._keep(student, submitted, outcome, writer)
+                        try:
+                            self._keep(student, submitted, outcome, writer)
+                        except _ONE_STUDENTS as error:  # a full disk will fail again, and stop
+                            breakdown = Breakdown(f"{type(error).__name__}: {error}"[:200])
+                            self._keep(student, replace(submitted, files={}), breakdown, writer)
                         progress.advance(student, self.records[student])
             finally:
                 if left := len(due) - progress.done:
@@ -95,9 +103,14 @@ class _Run:
         return self._course.autograded(student, self.assignment.name)
 
     def _read(self, student: str) -> Submitted:
-        return read_submission(self._course, student, self.assignment.name)
+        try:
+            return read_submission(self._course, student, self.assignment.name)
+        except _ONE_STUDENTS as error:
+            return Submitted(failure=f"Its folder cannot be read ({type(error).__name__}).")
 
-    def _is_current(self, student: str, scores: dict[tuple[str, str], Any]) -> bool:
+    def _is_current(
+        self, student: str, scores: dict[tuple[str, str], dict[str, float | None]]
+    ) -> bool:
         """Its record is of this work and these tests, and the gradebook agrees with the record."""
         records, fingerprint = {}, ""
         for master in self._masters:
@@ -120,9 +133,23 @@ class _Run:
     ) -> Generator[tuple[str, Submitted, Results | Breakdown], None, None]:
         if not students:
             return
-        with closing(grade_each(map(self._job, students), self._settings)) as results:
+        jobs: Iterable[tuple[tuple[str, Submitted], Job]] = map(self._job, students)
+        if execute := self._blank_job.method.execute:
+            jobs = chain([(("", Submitted()), solution_job(self._blank_job))], jobs)
+        with closing(grade_each(jobs, self._settings)) as results:
+            solution = self._solution(next(results)[2]) if execute else None
             for (student, submitted), _, outcome in results:
+                if solution and not isinstance(outcome, Breakdown):
+                    solution.review(outcome)
                 yield student, submitted, outcome
+
+    def _solution(self, outcome: Results | Breakdown) -> Solution:
+        if isinstance(outcome, Breakdown):
+            raise CourseError(f"The grader broke down on your own solution ({outcome}).")
+        solution = Solution(self.assignment, outcome)
+        for failure in solution.failures():
+            self._course.log.warning("Your own solution fails %s", printable(failure)[:500])
+        return solution
 
     def _job(self, student: str) -> tuple[tuple[str, Submitted], Job]:
         submitted = self._read(student)
@@ -159,7 +186,7 @@ class _Run:
             self._options.set_permissions(self.assignment.name, student)
         self._call_hook(self._options.post_convert_hook, student)
 
-    def _call_hook(self, hook: Any, student: str) -> None:
+    def _call_hook(self, hook: Callable[..., object] | None, student: str) -> None:
         if hook:
             folder = self._course.submitted(student, self.assignment.name)
             notebooks = sorted(map(str, folder.glob("*.ipynb")))

@@ -1,13 +1,21 @@
 """Which of a notebook's statements a name depends on, found without running them."""
 
 import ast
+import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
 
+from nncourse.course.assignment import Master, MasterCell
 from nncourse.notebook import code
+from nncourse.repair.rebuild import Placed
 
+ANY_NAME = "*"  # bound by `from x import *`, and by a cell that cannot be looked into
+_PLAINLY_A_SLIP = 10_000  # a longer cell that does not parse may only be too long to parse
+_TIMER = re.compile(r"\A\s*%%(time|capture)( +--?[\w-]+)* *(?=\n)")
 Kind = Literal["import", "function", "class", "other"]
 _KINDS: dict[type, Kind] = {
     ast.Import: "import",
@@ -28,38 +36,72 @@ class Statement:
     reads: frozenset[str]
     stores: frozenset[str]  # whose items or attributes it sets
     calls: frozenset[str]  # whose methods it calls
-    cell: object = field(default=None)  # the same for the statements of one cell
+    declared: frozenset[str] = frozenset()  # as `global`, in a function
+    cell: Placed | None = None
+
+    @property
+    def by_student(self) -> bool:
+        return bool(self.cell and self.cell.by_student)
+
+
+def without_timer(source: str) -> str:
+    """`%%time` and `%%capture` only wrap the cell's code."""
+    return _TIMER.sub("", source)
 
 
 @lru_cache(maxsize=1024)
 def statements(source: str) -> tuple[Statement, ...]:
-    """None for a cell that is not valid code, or is too deeply nested to look into."""
-    try:
-        return tuple(_describe(node) for node in code.parse(source).body)
-    except RecursionError:
-        return ()
+    """A cell that is not valid code has none."""
+    source = without_timer(source)
+    with suppress(RecursionError):
+        if len(source) < _PLAINLY_A_SLIP or code.as_python(source) is not None:
+            return tuple(
+                _describe(node) for node in code.parse(source).body if not _is_remark(node)
+            )
+    nothing: frozenset[str] = frozenset()
+    return (
+        Statement(source, "other", frozenset([ANY_NAME]), frozenset(["exec"]), nothing, nothing),
+    )
 
 
-def as_one_cell(found: Iterable[Statement], cell: object = None) -> list[Statement]:
-    """Copies that are told apart from equal statements in other cells."""
-    cell = cell or object()
-    return [replace(statement, cell=cell) for statement in found]
+def program(cells: Iterable[Placed]) -> list[Statement]:
+    return [replace(s, cell=cell) for cell in cells for s in statements(cell.source)]
+
+
+def _is_remark(node: ast.AST) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
 def _describe(node: ast.stmt) -> Statement:
-    text = ast.unparse(node)
-    binds, reads = set(code.bound_names(text)), code.read_names(text)
-    stores, calls = set(), set()
-    for root, attributes, use in chains(node):
-        if use == "store":
-            stores.add(root)
-        elif use == "call" and attributes:
-            calls.add(root)
-    for part in ast.walk(node):
-        if isinstance(part, ast.Global):
-            binds.update(part.names)
-    kind = _KINDS.get(type(node), "other")
-    return Statement(text, kind, frozenset(binds), reads, reads & stores, reads & calls)
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        node.body = [part for part in node.body if not _is_remark(part)] or [ast.Pass()]
+    text, kind = ast.unparse(node), _KINDS.get(type(node), "other")
+    declared = frozenset(
+        n for part in ast.walk(node) if isinstance(part, ast.Global) for n in part.names
+    )
+    binds, reads = code.bound_names(text) | declared, code.read_names(text) | declared
+    if kind == "import" and text.endswith(ANY_NAME):
+        binds |= {ANY_NAME}
+    imported = imported_names(text)
+    uses = list(chains(node))
+    stores = frozenset(root for root, _, use in uses if use == "store")
+    calls = frozenset(root for root, attributes, use in uses if use == "call" and attributes)
+    return Statement(text, kind, binds, reads, stores & (reads | imported), calls & reads, declared)
+
+
+@lru_cache(maxsize=4096)
+def imported_names(text: str) -> frozenset[str]:
+    """The names that imports bind anywhere in the code, even inside a function."""
+    found = (node for node in ast.walk(code.parse(text)) if isinstance(node, ast.alias))
+    return frozenset(alias.asname or alias.name.partition(".")[0] for alias in found)
+
+
+@lru_cache(maxsize=4096)
+def commanded(text: str) -> frozenset[str]:
+    """The names that the code calls, or whose methods it calls, only for the effect."""
+    results = (node.value for node in ast.walk(code.parse(text)) if isinstance(node, ast.Expr))
+    calls = (value.func for value in results if isinstance(value, ast.Call))
+    return frozenset(root for call in calls for root, _, _ in chains(call))
 
 
 def chains(tree: ast.AST) -> Iterator[tuple[str, list[str], Literal["store", "call", "read"]]]:
@@ -90,20 +132,56 @@ def suppliers(names: Collection[str], among: Sequence[Statement]) -> list[Statem
     An import or a definition stands alone. A variable takes every cell that sets or changes it.
     """
     variables = {name for s in among if s.kind == "other" for name in s.binds}
-    wanted = set(names)
+    setters: dict[str, list[Statement]] = defaultdict(list)
+    in_cell: dict[Placed | None, list[Statement]] = defaultdict(list)
+    for s in among:
+        changed = (s.stores | s.calls) & variables if s.kind == "other" else frozenset()
+        for name in s.binds | changed:
+            setters[name].append(s)
+        if s.cell and s.kind == "other":
+            in_cell[s.cell].append(s)
+    waiting = [*names, ANY_NAME]
     found: set[Statement] = set()
-    while True:
-        changed = wanted & variables
-        cells = {
-            s.cell for s in among if s.kind == "other" and changed & (s.binds | s.stores | s.calls)
-        }
-        new = {
-            s
-            for s in among
-            if s not in found
-            and (s.binds & wanted or s.text.endswith("import *") or s.cell in cells)
-        }
-        if not new:
-            return [s for s in among if s in found]
-        found |= new
-        wanted.update(*(s.reads for s in new))
+    while waiting:
+        for setter in setters.pop(waiting.pop(), []):
+            neighbours = in_cell.pop(setter.cell, []) if setter.kind == "other" else []
+            for s in {setter, *neighbours} - found:
+                found.add(s)
+                waiting += s.reads
+    return [s for s in among if s in found]
+
+
+def definitions(among: Iterable[Statement]) -> dict[str, list[Statement]]:
+    """The functions and classes, by name."""
+    found = defaultdict(list)
+    for s in among:
+        for name in s.binds - s.declared if s.kind in ("function", "class") else ():
+            found[name].append(s)
+    return dict(found)
+
+
+def set_off_by(start: Iterable[Statement], defined: dict[str, list[Statement]]) -> set[Statement]:
+    """The statements whose code may run when these do. Defining a function does not run it."""
+    waiting = [s for s in start if s.kind != "function" or s.text.startswith("@")]
+    found = set(waiting)
+    while waiting:
+        called = {s for name in waiting.pop().reads for s in defined.get(name, ())} - found
+        found |= called
+        waiting += called
+    return found
+
+
+def tested_names(master: Master, test: MasterCell) -> frozenset[str]:
+    """The names that a test may look at: its exercise's, and any that it reads or spells out."""
+    answers = [cell for cell in master.cells if cell.grade_id == test.exercise and cell.names]
+    return _spelled_out(test.source).union(
+        *(cell.names | code.defined_names(cell.solution) for cell in answers)
+    )
+
+
+@lru_cache(maxsize=512)
+def _spelled_out(source: str) -> frozenset[str]:
+    constants = (n.value for n in ast.walk(code.parse(source)) if isinstance(n, ast.Constant))
+    return code.read_names(source) | {
+        text for text in constants if isinstance(text, str) and text.isidentifier()
+    }

@@ -19,13 +19,14 @@ Key = TypeVar("Key")
 def grade_each(
     jobs: Iterable[tuple[Key, Job]], settings: Grader
 ) -> Generator[tuple[Key, Job, Results | Breakdown], None, None]:
-    """In the order in which they finish. Only a few jobs are in memory at once."""
+    """The first job's outcome comes first. Only a few jobs are in memory at once."""
     if settings.scheduler:
         place = on_cluster(settings.scheduler)
     else:
         place = on_this_machine(settings.workers or cpu_count())
     waiting = iter(jobs)
     running: dict[Future[Results], tuple[Key, Job]] = {}
+    started = False
     with place as workers:
         while True:
             room = workers.width() * 5 // 4 + 1  # so that a free worker finds a job waiting
@@ -33,7 +34,9 @@ def grade_each(
                 running[workers.submit(job)] = key, job
             if not running:
                 return
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+            awaited = list(running) if started else list(running)[:1]
+            started = True
+            for future in wait(awaited, return_when=FIRST_COMPLETED).done:
                 yield *running.pop(future), _outcome(future)
 
 

@@ -1,75 +1,107 @@
 """Grade one submission: repair, run, judge. This runs in a worker."""
 
 import tempfile
+import time
 from collections.abc import Callable
 from contextlib import chdir, closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from nncourse.checks.failure import STOPPED
 from nncourse.course.assignment import Master
-from nncourse.files import Files, digest, write_files
+from nncourse.files import digest
 from nncourse.gradebook.records import Mark, Record
 from nncourse.grading.graded_notebook import write_notebook
-from nncourse.grading.job import Graded, Job
+from nncourse.grading.job import Graded, Job, Results
 from nncourse.grading.judge import Judge
-from nncourse.grading.portable import Portable
+from nncourse.grading.plain_tests import credit_meant
+from nncourse.grading.second_look import SecondLook
+from nncourse.notebook.outputs import first_error
 from nncourse.repair.rebuild import Placed, Repaired, find_and_repair
 from nncourse.sandbox.replay import Replaying
+from nncourse.sandbox.scratch import Layout
+from nncourse.sandbox.sessions import Session
 
-# Starts a session for this notebook in this scratch folder.
-Start = Callable[[Master, Path], Any]
+# Starts a session for this notebook. Takes its scratch folder, and the working folder in that.
+Start = Callable[[Master, Path, Path], Session]
 
 
-def grade_submission(job: Job, start: Start) -> dict[str, Graded]:
+def grade_submission(job: Job, start: Start) -> Results:
+    """Notebooks run in order in one folder, so each can load what an earlier one saved."""
     found = find_and_repair(job.assignment, job.files)
-    return {
-        master.name: _grade_notebook(job, master, found[master.name], start)
-        for master in job.assignment.notebooks
-        if master.name in job.notebooks
-    }
+    masters = list(job.assignment.notebooks)
+    while masters[-1].name not in job.notebooks:
+        masters.pop()
+    grading = _Grading(job, start)
+    results = {m.name: grading.notebook(m, found[m.name], m is masters[-1]) for m in masters}
+    return {name: results[name] for name in job.notebooks}
 
 
-def _grade_notebook(job: Job, master: Master, repaired: Repaired | None, start: Start) -> Graded:
-    if repaired is None:
-        record = Record(repairs=[f"{master.name}.ipynb was not handed in."])
-        record.marks = {cell.grade_id: Mark(0, "") for cell in master.graded_cells}
-        return Graded(record, b"")
-    record = Record(failure=repaired.failure, repairs=repaired.repairs)
-    record.doubts = list(repaired.doubts.values())
-    marks: dict[Placed, Mark] = {}
-    if job.method.execute and not repaired.failure:
-        marks = _run(job, master, repaired.cells, record, start)
-    _mark(repaired, marks, record)
-    return Graded(record, write_notebook(master, repaired.cells, record))
+class _Grading:
+    def __init__(self, job: Job, start: Start) -> None:
+        self._job, self._start = job, start
+        self._files = job.working_files()
+        self._private = False  # whether a hidden plain test could have been saved to a file
+
+    def notebook(self, master: Master, repaired: Repaired | None, last: bool) -> Graded:
+        if repaired is None:
+            record = Record(repairs=[f"{master.name}.ipynb was not handed in."])
+            record.marks = {cell.grade_id: Mark(0, "") for cell in master.graded_cells}
+            return Graded(record, b"")
+        record = Record(failure=repaired.failure, repairs=repaired.repairs)
+        record.doubts = list(repaired.doubts.values())
+        marks: dict[Placed, Mark] = {}
+        private: set[Placed] = set()
+        if self._job.method.execute and not repaired.failure:
+            with chdir(_judges_folder(self._job)):
+                judge = self._run(master, repaired.cells, record, last)
+            marks, private = judge.marks, judge.private_cells
+        _mark(repaired, marks, record)
+        graded = Graded(record, write_notebook(master, repaired.cells, record, private))
+        for cell in marks:
+            test = cell.master
+            assert test
+            if error := first_error(cell.outputs):
+                graded.errors[test.grade_id] = f"{error['ename']}: {error['evalue']}"
+            elif (credit := credit_meant(cell.outputs, test.points or 0)) is not None:
+                graded.credits[test.grade_id] = credit
+        return graded
+
+    def _run(self, master: Master, cells: list[Placed], record: Record, last: bool) -> Judge:
+        job = self._job
+        layout = Layout(self._files, job.shared.place, job.shared.with_submissions)
+        deadline = time.monotonic() + job.method.limits.notebook_seconds
+
+        def fresh() -> Replaying:
+            return Replaying(partial(self._start, master), layout, deadline)
+
+        def rerun(cells: list[Placed]) -> Mark | None:
+            copies = [replace(cell, outputs=[]) for cell in cells]
+            with closing(fresh()) as process:
+                again = Judge(job, master, process, self._private)
+                again.run(copies)
+            return again.marks.get(copies[-1])
+
+        with closing(fresh()) as process:
+            judge = Judge(job, master, process, self._private)
+            judge.run(cells)
+            if not last:
+                saved = process.saved_files(2 * job.method.limits.disk_mb * 2**20)
+                self._private |= judge.private and saved != self._files
+                self._files = saved
+        record.stops = process.stops
+        record.repairs += judge.portable.notes()
+        if master.in_python:
+            SecondLook(master, cells, judge, rerun).review(record)
+        return judge
 
 
-def _run(
-    job: Job, master: Master, cells: list[Placed], record: Record, start: Start
-) -> dict[Placed, Mark]:
-    files = job.working_files()
-    process = Replaying(lambda scratch: start(master, scratch), files, job.method.limits)
-    portable = Portable(files) if master.in_python else None
-    judge = Judge(master, process, portable, job.method)
-    with closing(process), chdir(_judges_folder(job.assignment.fingerprint, job.assignment.files)):
-        judge.run(cells)
-    record.stops = process.stops
-    if portable and portable.missing:
-        missing = ", ".join(sorted(portable.missing))
-        record.repairs.append(
-            f"Lines that need {missing} were skipped: the grader does not have it."
-        )
-    return judge.marks
-
-
-def _judges_folder(fingerprint: str, files: Files) -> Path:
+def _judges_folder(job: Job) -> Path:
     """Tests read the instructor's files from a copy that no submission can touch."""
-    folder = Path(tempfile.gettempdir(), fingerprint)
-    if not folder.exists():
-        folder.mkdir()
-        write_files(folder, files)
-    return folder
+    layout = Layout(job.assignment.files, job.shared.place, job.shared.with_judge)
+    folder = Path(tempfile.gettempdir(), digest(job.assignment.fingerprint, *layout.shared))
+    return layout.working_folder(folder) if folder.exists() else layout.build(folder)
 
 
 def _mark(repaired: Repaired, marks: dict[Placed, Mark], record: Record) -> None:

@@ -11,10 +11,13 @@ from nncourse.notebook.sanitise import as_markdown, inert_html, inert_markdown, 
 from nncourse.repair.rebuild import Placed
 
 MARKERS_ONLY = "nncourse-markers-only"  # a cell tag; feedback leaves such cells out
+PRIVATE_OUTPUT = "nncourse-private-output"  # a cell tag; its output could repeat a hidden test
 _MOST_OUTPUT = 16_000_000
 
 
-def write_notebook(master: Master, cells: list[Placed], record: Record) -> bytes:
+def write_notebook(
+    master: Master, cells: list[Placed], record: Record, private: set[Placed]
+) -> bytes:
     stored: list[dict[str, Any]] = []
     if notes := record.notes():
         items = "".join(f"<li>{html.escape(note)}</li>" for note in notes)
@@ -29,6 +32,9 @@ def write_notebook(master: Master, cells: list[Placed], record: Record) -> bytes
             fits = room >= 0 or cell.role == "test" or not cell.outputs
             outputs = [inert_output(o) for o in cell.outputs] if fits else [stream_output(CUT)]
             entry |= {"outputs": outputs, "execution_count": None}
+        if cell in private:
+            tags = [*entry["metadata"].get("tags", []), PRIVATE_OUTPUT]
+            entry["metadata"] = entry["metadata"] | {"tags": tags}
         stored.append(entry)
         if cell.master and cell.master.guide:
             stored.append(_for_markers(f"**For markers: model answer.** {cell.master.guide}"))

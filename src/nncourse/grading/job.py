@@ -1,7 +1,7 @@
 """What passes between the coordinator and the workers."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from nncourse.course.assignment import Assignment
 from nncourse.files import Files
@@ -23,15 +23,29 @@ class Method:
 
 
 @dataclass(frozen=True)
+class SharedFiles:
+    """Files and folders outside the assignment that its code reads."""
+
+    place: str  # where nbgrader would run the notebook
+    with_submissions: tuple[str, ...]
+    with_judge: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Job:
     assignment: Assignment
     notebooks: tuple[str, ...]  # which of them to grade
     files: Files
     not_overwritten: tuple[str, ...]
     method: Method
+    shared: SharedFiles
 
     def for_each(self, submissions: Iterable[tuple[str, Files]]) -> Iterator[tuple[str, "Job"]]:
         return ((name, replace(self, files=files)) for name, files in submissions)
+
+    def chosen_files(self) -> Files:
+        """What the student chose to hand in."""
+        return {name: content for name, content in self.files.items() if name != "timestamp.txt"}
 
     def working_files(self) -> Files:
         """The student's files, with the instructor's in place of any of the same name."""
@@ -43,6 +57,8 @@ class Job:
 class Graded:
     record: Record
     notebook: bytes  # the .ipynb for autograded/; empty where the student handed in none
+    credits: dict[str, float] = field(default_factory=dict)  # tests' last values, read as scores
+    errors: dict[str, str] = field(default_factory=dict)  # tests' errors, for the instructor only
 
 
 Results = dict[str, Graded]  # by notebook

@@ -1,27 +1,27 @@
-"""Run a rebuilt notebook, and turn what its tests did into marks."""
+"""Run a rebuilt notebook, and mark its tests."""
 
 import re
-from contextlib import nullcontext, suppress
-from fractions import Fraction
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
-from nncourse.checks import CheckFailed
-from nncourse.checks.failure import CHECK_ERROR, NOT_ATTEMPTED, STOPPED, split_failure
-from nncourse.checks.namespace import Exchange, Message
+from nncourse.checks.failure import CHECK_ERROR, STOPPED, CheckFailed, Verdict
+from nncourse.checks.namespace import Exchange, Link, Message
 from nncourse.checks.running import Submission
 from nncourse.course.assignment import Master, MasterCell
-from nncourse.files import digest
 from nncourse.gradebook.records import Mark
 from nncourse.grading import dataflow
 from nncourse.grading.checker import Checker
-from nncourse.grading.job import Method
+from nncourse.grading.job import Job
 from nncourse.grading.outside import OutsideTest, outside_tests
+from nncourse.grading.plain_tests import mark_test
 from nncourse.grading.portable import Portable
+from nncourse.grading.seed import seed_of
 from nncourse.notebook import code
 from nncourse.notebook.outputs import Output, Outputs, error_output, stream_output
 from nncourse.repair.matching import describe
 from nncourse.repair.rebuild import Placed
 from nncourse.sandbox.replay import NotebookOutOfTime, Replaying
-from nncourse.sandbox.sessions import OutOfTime, Stopped
+from nncourse.sandbox.sessions import OutOfTime, OverLimit, Stopped
 
 _READS_BY_TEXT = {"get_ipython", "eval", "exec", "globals", "locals", "vars"}
 
@@ -29,77 +29,102 @@ _READS_BY_TEXT = {"get_ipython", "eval", "exec", "globals", "locals", "vars"}
 class Judge:
     """Runs one notebook, leaving each cell's outputs on it."""
 
-    def __init__(
-        self, master: Master, process: Replaying, portable: Portable | None, method: Method
-    ) -> None:
-        self._process, self._portable, self._method = process, portable, method
+    def __init__(self, job: Job, master: Master, process: Replaying, private: bool) -> None:
+        """`private` says that the submission has already seen a hidden test."""
+        self._job, self._master, self._process, self.private = job, master, process, private
+        self._outside = outside_tests(master) if job.method.confine else {}
+        self._checker = Checker(job.method.limits.notebook_seconds)
         self._stopped: dict[str, Stopped] = {}  # by the name of the function
         self._hopeless: dict[tuple[str, bytes], Stopped] = {}
-        self._out_of_time = False
-        self._outside = outside_tests(master) if method.confine else {}
-        self._checker = Checker(method.limits.notebook_seconds)
-        self._answers: dict[str, str] = {}
+        self._over_limit = self._out_of_time = False
+        self.portable = Portable(job.working_files())
+        self.program: list[dataflow.Statement] = []  # what has run inside the submission
         self.marks: dict[Placed, Mark] = {}
+        self.private_cells: set[Placed] = set()  # whose outputs could repeat a hidden test
+        self.stopped_cells: set[Placed] = set()
 
     def run(self, cells: list[Placed]) -> None:
         cells = [cell for cell in cells if cell.cell_type == "code"]
-        skipped = set() if self._method.run_illustrations else _unused_illustrations(cells)
+        skipped = set() if self._job.method.run_illustrations else _unused_illustrations(cells)
         for cell in skipped:
             handed_in = Outputs(cell.handed_in_outputs).kept
             note = "Not run when grading" + ("; as handed in:" if handed_in else ".")
             cell.outputs = [stream_output(f"({note})\n"), *handed_in]
         try:
             for cell in cells:
-                if cell not in skipped:
-                    self._visit(cell)
+                self._over_limit = False
+                if cell.master and cell.master.grade_id in self._outside:
+                    self._judge_outside(cell, cell.master, self._outside[cell.master.grade_id])
+                elif cell not in skipped:
+                    self._run_inside(cell)
         except NotebookOutOfTime:
-            seconds = self._method.limits.notebook_seconds
+            seconds = self._job.method.limits.notebook_seconds
             self._process.stops.append(f"The notebook was stopped after {seconds:g} seconds.")
 
-    def _visit(self, cell: Placed) -> None:
-        master = cell.master
-        if master and master.role == "test" and master.grade_id in self._outside:
-            return self._judge_outside(cell, master, self._outside[master.grade_id])
-        cell.outputs = self._run_cell(cell)
-        if master and master.role == "test":
-            self.marks[cell] = mark_test(master, cell.outputs, "")
-        elif master and master.role == "answer":
-            self._answers[master.grade_id] = cell.source
-
-    def _run_cell(self, cell: Placed) -> list[Output]:
-        source = cell.source
-        if cell.by_student and self._portable:
-            source = self._portable.rewrite(source)
+    def _run_inside(self, cell: Placed) -> None:
+        test = cell.master if cell.role == "test" else None
+        self.private |= bool(test and test.source != test.released)
+        if self.private:
+            self.private_cells.add(cell)
         label = describe(cell.master) if cell.master else "an added cell"
+        label = label[0].upper() + label[1:]
+        if self._master.in_python:
+            self.program += dataflow.program([cell])
         try:
-            return self._process.run(source, label[0].upper() + label[1:])
+            if cell.by_student and self._master.in_python:
+                cell.outputs = self.portable.run(self._process, cell.source, label)
+            else:
+                cell.outputs = self._process.run(cell.source, label)
         except Stopped as stop:
-            self._stopped |= dict.fromkeys(cell.master.names if cell.master else (), stop)
-            printed = [o for o in stop.outputs or [] if o["output_type"] == "stream"]
-            failure = CheckFailed(STOPPED, f"This cell was stopped: {stop}.")
-            return [*printed, _failure_output(failure)]
+            self._cell_stopped(cell, stop)
+        else:
+            if test:
+                confined = self._job.method.confine
+                self.marks[cell] = mark_test(test, cell.outputs, self.private, confined)
+
+    def _cell_stopped(self, cell: Placed, stop: Stopped) -> None:
+        self.stopped_cells.add(cell)
+        self._stopped |= dict.fromkeys(cell.master.names if cell.master else (), stop)
+        over_limit, message = isinstance(stop, OverLimit), f"This cell was stopped: {stop}."
+        if over_limit:
+            reason = f"a cell that was stopped, as {stop}"
+            self.portable.lacking |= dict.fromkeys(code.defined_names(cell.source), reason)
+        printed = [o for o in stop.outputs or [] if o["output_type"] == "stream"]
+        cell.outputs = [*printed, _failure_output(STOPPED, message)]
+        if cell.role == "test":
+            self.marks[cell] = Mark(0, "", STOPPED, message, doubtful=over_limit)
 
     def _judge_outside(self, cell: Placed, master: MasterCell, test: OutsideTest) -> None:
-        """The test runs here, and reaches the submission only through `_ask`."""
+        """The test runs here, and reaches the submission only through `_connect`."""
         if test.imports:
             with suppress(Stopped):
                 self._process.run(test.imports, "An import")
-        answer = dataflow.statements(self._answers.get(master.exercise, ""))
-        seed = int(digest(str(self._method.seed), *(s.text for s in answer))[:15], 16)
-        submission = Submission(lambda: nullcontext(self._ask), seed, self._stopped)
+        names = dataflow.tested_names(self._master, master)
+        seed = seed_of(names, self.program, self._job.chosen_files(), self._job.method.seed)
+        submission = Submission(self._connect, seed, self._stopped)
         verdicts = self._checker.run(cell.source, test, submission)
         if self._out_of_time:
             raise NotebookOutOfTime
         mark = Mark(master.points, "", message="\n".join(map(str, verdicts)))
+        cell.outputs = []
         for verdict in verdicts:
             if failure := verdict.failure:
-                shown = CheckFailed(failure.name, str(verdict))
-                cell.outputs.append(_failure_output(shown))
-                doubtful = failure.name == CHECK_ERROR
+                cell.outputs.append(_failure_output(failure.name, str(verdict)))
+                if self.private:  # the evidence could repeat a hidden plain test
+                    self.private_cells.add(cell)
+                    verdict = Verdict(verdict.title, CheckFailed(failure.name, failure.advice))
+                doubtful = bool(master.points) and (failure.name == CHECK_ERROR or self._over_limit)
                 mark = Mark(0, "", failure.name, str(verdict), doubtful, failure.advice)
                 break
             cell.outputs.append(stream_output(f"{verdict}\n"))
         self.marks[cell] = mark
+
+    @contextmanager
+    def _connect(self) -> Iterator[Link]:
+        try:
+            yield self._ask
+        finally:
+            self._process.end_check()
 
     def _ask(self, request: Message, call_back: Exchange) -> Message:
         name = request["name"]
@@ -107,7 +132,7 @@ class Judge:
         try:
             if key in self._hopeless:
                 raise self._hopeless[key]
-            reply = self._process.perform(lambda s: s.ask(request, call_back), f"`{name}`")
+            reply = self._process.ask(request, call_back, f"`{name}`")
             if "missing" in reply and name in self._stopped:  # its cell never got to define it
                 raise self._stopped[name]
             return reply
@@ -116,13 +141,14 @@ class Judge:
             raise
         except Stopped as stop:
             self._stopped[name] = stop
+            self._over_limit |= isinstance(stop, OverLimit)
             if isinstance(stop, OutOfTime):  # waiting for the same loop again would tell us nothing
                 self._hopeless[key] = stop
             raise CheckFailed(STOPPED, f"`{name}` was stopped: {stop}.") from None
 
 
-def _failure_output(failure: CheckFailed) -> Output:
-    return error_output(CheckFailed.__name__, str(failure))
+def _failure_output(name: str, message: str) -> Output:
+    return error_output(CheckFailed.__name__, str(CheckFailed(name, message)))
 
 
 def _unused_illustrations(cells: list[Placed]) -> set[Placed]:
@@ -143,32 +169,3 @@ def _unused_illustrations(cells: list[Placed]) -> set[Placed]:
         unused -= used
         waiting += used
     return unused
-
-
-def mark_test(test: MasterCell, outputs: list[Output], basis: str) -> Mark:
-    """nbgrader's rule, except that stderr costs nothing and any spelling of a number is one."""
-    points = test.points or 0
-    for output in outputs:
-        if output["output_type"] == "error":
-            kind, message = output["ename"], output["evalue"]
-            if kind == CheckFailed.__name__:
-                name, message = split_failure(message)
-                return Mark(0, basis, name, message, doubtful=name == CHECK_ERROR)
-            name = NOT_ATTEMPTED if kind == "NotImplementedError" else "raised-error"
-            return Mark(0, basis, name, f"{kind}: {message}".removesuffix(": "))
-    results = [o["data"]["text/plain"] for o in outputs if o["output_type"] == "execute_result"]
-    return Mark(_partial_credit(results[0], points) if results else points, basis)
-
-
-def _partial_credit(shown: str, points: float) -> float:
-    """A test's last value, if it is a number from 0 to `points` or False, is its score."""
-    wrapped = re.fullmatch(r"(?:[\w.]+\()?[\['\s]*([^\]']*?)[\]'\s]*(?:, \w+=.*)?\)?", shown[:200])
-    is_list = shown.startswith("[") or shown.startswith("'")
-    text = wrapped[1] if wrapped and not is_list else ""
-    if text in ("False", "np.False_", "nan"):
-        return 0
-    try:
-        value = Fraction(text.replace(", ", "/")) if shown.startswith("Fraction") else float(text)
-    except (ValueError, ZeroDivisionError):
-        return points
-    return float(value) if 0 <= value <= points else points

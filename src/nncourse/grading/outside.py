@@ -9,6 +9,7 @@ from nncourse import checks
 from nncourse.course.assignment import Master
 from nncourse.grading import dataflow
 from nncourse.notebook import code
+from nncourse.repair.rebuild import Placed
 
 _LIBRARY = f"{checks.__name__}."
 _NO_CHECK = {f"{_LIBRARY}awaiting_answers", f"{_LIBRARY}summary"}
@@ -48,9 +49,10 @@ def _plan(cells: tuple[tuple[str, str, str, str, str], ...]) -> dict[str, Outsid
             seen.update(imports)
             tests[grade_id] = len(supplied), reads, fresh
         else:
-            statements = dataflow.statements(solution if role == "answer" else source)
-            usable = [s for s in statements if role != "answer" or s.kind == "import"]
-            supplied += dataflow.as_one_cell(usable)
+            cell = Placed("code", solution if role == "answer" else source, by_student=False)
+            supplied += [
+                s for s in dataflow.program([cell]) if role != "answer" or s.kind == "import"
+            ]
 
     plan, start = {}, 0
     for grade_id, (end, reads, fresh) in tests.items():

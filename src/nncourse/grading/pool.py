@@ -168,7 +168,12 @@ def _worker_settings(job: Job) -> str:
     if any(module.startswith("nncourse.") for module in modules):
         modules.update(_OFTEN_IMPORTED)
     method = job.method
-    settings = {"modules": sorted(modules), "hidden": method.hidden, "confine": method.confine}
+    settings: dict[str, object] = {
+        "modules": sorted(modules),
+        "hidden": method.hidden,
+        "confine": method.confine,
+    }
+    settings["shared"] = job.shared.with_submissions
     return json.dumps(settings)
 
 

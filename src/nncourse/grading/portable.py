@@ -3,12 +3,23 @@
 import ast
 import copy
 import importlib.util
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+from nncourse.grading import dataflow
 from nncourse.notebook import code
+from nncourse.notebook.outputs import Output, Outputs, first_error, stream_output
+from nncourse.sandbox.replay import Replaying
 
 _RUNS_THE_ANSWER = {"time", "timeit", "run", "prun"}
+# Errors that come of having no such file, library, network, keyboard or screen here.
+_FOR_WANT_OF = {
+    *("FileNotFoundError", "NotADirectoryError", "PermissionError", "OSError"),
+    *("ImportError", "ModuleNotFoundError", "UsageError", "CalledProcessError"),
+    *("ConnectionError", "URLError", "EOFError", "StdinNotImplementedError", "TclError"),
+}
+_REACHES_OUT = re.compile(r"\binput\(|['\"](~?/\w[^'\"/]*/|[A-Za-z]:[\\/]|https?://)")
 
 
 @lru_cache(maxsize=1024)
@@ -19,19 +30,78 @@ def _installed(package: str) -> bool:
         return False
 
 
-class Portable(ast.NodeTransformer):
+class Portable:
+    """Runs a student's cells, and goes on after statements that fail only in the grader."""
+
+    def __init__(self, files: Iterable[str]) -> None:
+        self._guard = _Guard(files)
+        self._skipped: list[str] = []
+        self.lacking: dict[str, str] = {}  # why each of these names may not have its value
+
+    def run(self, process: Replaying, source: str, label: str) -> list[Output]:
+        source = self._guard.rewrite(dataflow.without_timer(source))
+        for name, module in self._guard.unavailable.items():
+            self.lacking.setdefault(name, f"{module}, which the grader does not have")
+        outputs = process.run(source, label)
+        if not self._excuse(outputs):
+            return outputs
+        process.undo()  # so that no statement takes effect twice
+        kept = Outputs()
+        for statement in dataflow.statements(source):
+            outputs = process.run(statement.text, label)
+            if excuse := self._excuse(outputs):
+                self.lacking |= dict.fromkeys(statement.binds | statement.stores, excuse)
+                self._skipped.append(f"{label} has {excuse}. It was skipped.")
+                outputs = [stream_output(f"(Skipped: {statement.text[:200]})\n")]
+            for output in outputs:
+                kept.add(output)
+            if first_error(outputs):
+                break
+        return kept.kept
+
+    def notes(self) -> list[str]:
+        missing = ", ".join(sorted(set(self._guard.unavailable.values())))
+        lines = [f"Lines that need {missing} were skipped: the grader does not have it."]
+        return [*(lines if missing else []), *dict.fromkeys(self._skipped)]
+
+    def lacked_by(self, names: frozenset[str], needed: list[dataflow.Statement]) -> str:
+        """What the grader could not give to an answer that is made of the `needed` statements."""
+        own = [s for s in needed if s.by_student and s.kind != "import"]
+        used = names.union(
+            [dataflow.ANY_NAME], *(s.reads | dataflow.imported_names(s.text) for s in own)
+        )
+        if lacking := sorted(used & self.lacking.keys()):
+            return f"it relies on {self.lacking[lacking[0]]}"
+        if any(_REACHES_OUT.search(s.text) for s in own if s.kind != "other"):
+            return "it asks for input, a file or a web page, which the grader cannot give"
+        return ""
+
+    def _excuse(self, outputs: list[Output]) -> str:
+        if not (error := first_error(outputs)):
+            return ""
+        kind, text = error["ename"], error["evalue"]
+        if kind in _FOR_WANT_OF:
+            return f"a statement that cannot run in the grader ({kind})"
+        undefined = re.match(r"name '(\w+)' is not defined", text) if kind == "NameError" else None
+        if "CUDA" in text or (
+            undefined and self.lacking.keys() & {undefined[1], dataflow.ANY_NAME}
+        ):
+            return "a statement that needs something which the grader does not have"
+        return ""
+
+
+class _Guard(ast.NodeTransformer):
     """Wraps in `try` each import of a missing library, each use of it, and each magic."""
 
     def __init__(self, files: Iterable[str]) -> None:
         self._local = {name.split("/")[0].removesuffix(".py") for name in files}
-        self._unavailable: set[str] = set()
         self._wrapped = False
-        self.missing: set[str] = set()
+        self.unavailable: dict[str, str] = {}  # the missing module behind each name
 
     def rewrite(self, source: str) -> str:
         python = code.as_python(source)
         imports = any(map(self._is_missing, code.imported_modules(source)))
-        if python is None or not (imports or self._unavailable or python != source):
+        if python is None or not (imports or self.unavailable or python != source):
             return source
         self._wrapped = False
         try:
@@ -55,8 +125,8 @@ class Portable(ast.NodeTransformer):
             single = copy.copy(node)
             single.names = [alias]
             if self._is_missing(module):
-                self.missing.add(getattr(node, "module", module))
-                self._unavailable.add(alias.asname or alias.name.partition(".")[0])
+                name = alias.asname or alias.name.partition(".")[0]
+                self.unavailable[name] = getattr(node, "module", module)
                 statements.append(self._optional(single))
             else:
                 statements.append(single)
@@ -66,7 +136,10 @@ class Portable(ast.NodeTransformer):
 
     def visit_Expr(self, node: ast.Expr | ast.Assign) -> ast.stmt:
         names = {part.id for part in ast.walk(node.value) if isinstance(part, ast.Name)}
-        return self._optional(node) if names & self._unavailable or _is_set_up(node) else node
+        # At the top level, `Portable` sees the error, and so learns which names were left unset.
+        inside = node.col_offset > 0 or isinstance(node, ast.Expr)
+        skip = inside and bool(names & self.unavailable.keys())
+        return self._optional(node) if skip or _is_set_up(node) else node
 
     visit_Assign = visit_Expr
 

@@ -7,6 +7,7 @@ from tqdm import tqdm
 
 from nncourse.checks.failure import CHECK_ERROR
 from nncourse.gradebook.records import Record
+from nncourse.grading.solution import UNRELIABLE
 
 _MOST_LISTED = 50
 
@@ -48,11 +49,12 @@ def summarise(log: logging.Logger, records: dict[str, dict[str, Record]], awaiti
         (logging.WARNING, "Flagged for a person to decide", {}),
         (logging.ERROR, "Could not be graded, and have no mark", {}),
     ]
+    unreliable: set[str] = set()
     for student, notebooks in sorted(records.items()):
         for r in notebooks.values():
-            broken = [
-                f"`{cell}`: {m.message}" for cell, m in r.marks.items() if m.mistake == CHECK_ERROR
-            ]
+            errors = {cell: m.message for cell, m in r.marks.items() if m.mistake == CHECK_ERROR}
+            unreliable |= {f"`{cell}`" for cell, text in errors.items() if text == UNRELIABLE}
+            broken = [f"`{cell}`: {text}" for cell, text in errors.items() if text != UNRELIABLE]
             kinds = (r.repairs, r.stops, r.doubts + broken, [r.failure] if r.failure else [])
             for (_, _, listed), notes in zip(groups, kinds, strict=True):
                 if notes:
@@ -63,5 +65,11 @@ def summarise(log: logging.Logger, records: dict[str, dict[str, Record]], awaiti
             if level < logging.ERROR and len(lines) > _MOST_LISTED:
                 lines[_MOST_LISTED:] = ["… and more: see `nncourse report`."]
             log.log(level, "%s (%d):\n  %s", title, len(listed), "\n  ".join(lines))
+    if unreliable:
+        log.warning(
+            "Nobody's mark is final for %s, which your own solution fails. Mend the source and "
+            "grade again, or mend the grader's set-up and add --force.",
+            ", ".join(sorted(unreliable)),
+        )
     if awaiting:
         log.info("Awaiting a manual mark in formgrader: %d.", awaiting)

@@ -9,6 +9,7 @@ from nncourse import CourseError
 from nncourse.course.assignment import Assignment
 from nncourse.course.folder import Course
 from nncourse.grading.job import Job, Method
+from nncourse.grading.shared_files import shared_files
 from nncourse.sandbox.limits import Limits
 from nncourse.versions import installed_versions
 
@@ -55,7 +56,14 @@ class Grader(Configurable):
         """A job for all of the assignment's notebooks, with no files yet."""
         notebooks = tuple(master.name for master in assignment.notebooks)
         kept = self.config.Autograde.get("exclude_overwriting", {}).get(assignment.name, ())
-        return Job(assignment, notebooks, {}, tuple(kept), self._method(course))
+        return Job(
+            assignment,
+            notebooks,
+            {},
+            tuple(kept),
+            self._method(course),
+            shared_files(course, assignment),
+        )
 
     def _method(self, course: Course) -> Method:
         steps = (course.source, course.release)

@@ -9,17 +9,20 @@ import tempfile
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import psutil
 
 from nncourse.course.assignment import Master
 from nncourse.grading.grade import grade_submission
 from nncourse.grading.job import Breakdown, Job, Results
-from nncourse.sandbox.sessions import ConfinedSession, KernelSession
+from nncourse.sandbox.confined import ConfinedSession
+from nncourse.sandbox.kernel import KernelSession
+from nncourse.sandbox.restrictions import Restrictions
+from nncourse.sandbox.sessions import Session
 
 
-def main(modules: list[str], hidden: list[str], confine: bool) -> None:
+def main(modules: list[str], hidden: list[str], shared: list[str], confine: bool) -> None:
     orders, results = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # a stray print must not get among the results
@@ -29,9 +32,8 @@ def main(modules: list[str], hidden: list[str], confine: bool) -> None:
     if confine:
         from nncourse.sandbox.forkserver import ForkServer
 
-        fork_server = ForkServer(
-            Path(home.name), modules, hidden, (orders.fileno(), results.fileno())
-        )
+        private = orders.fileno(), results.fileno()
+        fork_server = ForkServer(Path(home.name), modules, Restrictions(hidden, shared), private)
         _limit_own_memory()
 
     def leave() -> None:
@@ -50,10 +52,10 @@ def main(modules: list[str], hidden: list[str], confine: bool) -> None:
     while True:
         job = jobs.get()
 
-        def start(master: Master, scratch: Path, job: Job = job) -> Any:
+        def start(master: Master, scratch: Path, working: Path, job: Job = job) -> Session:
             if fork_server:
-                return ConfinedSession(fork_server, scratch, job.method.limits)
-            return KernelSession(master.kernel, scratch, job.method.limits)
+                return ConfinedSession(fork_server, scratch, working, job.method.limits)
+            return KernelSession(master.kernel, working, job.method.limits)
 
         try:
             outcome: Results | Breakdown = grade_submission(job, start)

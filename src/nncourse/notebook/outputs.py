@@ -24,6 +24,10 @@ def error_output(kind: str, message: str, shown: str = "") -> Output:
     }
 
 
+def first_error(outputs: list[Output]) -> Output | None:
+    return next((output for output in outputs if output["output_type"] == "error"), None)
+
+
 def as_text(value: Any) -> str:
     """nbformat allows text as a string or as a list of lines."""
     if isinstance(value, list):

@@ -29,7 +29,7 @@ from nncourse.gradebook.marks import StudentMarks, read_marks
 from nncourse.gradebook.records import Record
 from nncourse.grading.adapter import Adapter
 from nncourse.grading.graded_notebook import MARKERS_ONLY
-from nncourse.grading.judge import mark_test
+from nncourse.grading.plain_tests import mark_test
 from nncourse.notebook.outputs import Outputs, as_text
 from nncourse.notebook.sanitise import inert_output, markdown_to_html
 from nncourse.reports.pages import template
@@ -150,7 +150,7 @@ def _show_cell(cell: dict[str, Any], original: MasterCell | None) -> dict[str, A
     outputs = Outputs(cell.get("outputs")).kept
     if original and original.role == "test":
         # What a test printed, and its traceback, could quote the hidden part.
-        mark = mark_test(original, outputs, "")
+        mark = mark_test(original, outputs, private=False, confined=False)
         shown["diagnosis"] = strip_ansi(mark.message)
         shown["mistake"] = "" if mark.mistake in SYMPTOMS else mark.mistake
     else:

@@ -8,8 +8,14 @@ import msgpack
 _MOST_BYTES = 48 * 2**20
 
 
+class TooLarge(ValueError):
+    pass
+
+
 class Channel:
-    def __init__(self, connection: socket.socket) -> None:
+    def __init__(self, connection: socket.socket, takes_sockets: bool = False) -> None:
+        self._room_for_sockets = int(takes_sockets)
+        self.sockets: list[socket.socket] = []  # those that came with the messages
         self.connection = connection
         self._incoming = msgpack.Unpacker(max_buffer_size=2 * _MOST_BYTES, max_array_len=2**21)
         self._received = 0
@@ -18,19 +24,25 @@ class Channel:
         self.connection.settimeout(timeout)
         self.connection.sendall(msgpack.packb(message, unicode_errors="replace"))
 
+    def send_socket(self, message: dict[str, Any], enclosed: socket.socket) -> None:
+        socket.send_fds(self.connection, [msgpack.packb(message)], [enclosed.fileno()])
+
     def receive(self, timeout: float | None = None) -> dict[str, Any] | None:
         """The next message, or None if it is not whole yet. Nonsense raises ValueError."""
         if (message := self._next()) is None:
             self.connection.settimeout(timeout)
             try:
-                chunk = self.connection.recv(2**18)
+                chunk, enclosed, _, _ = socket.recv_fds(
+                    self.connection, 2**18, self._room_for_sockets
+                )
             except TimeoutError:
                 return None
+            self.sockets += [socket.socket(fileno=descriptor) for descriptor in enclosed]
             if not chunk:
                 raise EOFError
             self._received += len(chunk)
             if self._received > _MOST_BYTES:
-                raise ValueError(f"it returned more than {_MOST_BYTES // 2**20} MB")
+                raise TooLarge(f"it returned more than {_MOST_BYTES // 2**20} MB")
             self._incoming.feed(chunk)
             message = self._next()
         return message

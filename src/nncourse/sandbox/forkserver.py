@@ -31,10 +31,10 @@ _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER, _SIGKILL = 1, 36, 9
 
 class ForkServer:
     def __init__(
-        self, home: Path, modules: Iterable[str], hidden: Iterable[str], private: Iterable[int]
+        self, home: Path, modules: Iterable[str], restrictions: Restrictions, private: Iterable[int]
     ) -> None:
         """`private` are the worker's file descriptors, which no submission may inherit."""
-        shell, restrictions = Shell.prepared(modules), Restrictions(hidden)
+        shell = Shell.prepared(modules)
         gc.freeze()  # or the collector would copy the libraries' pages into every fork
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._pid = os.fork()
@@ -50,14 +50,18 @@ class ForkServer:
                 os._exit(0)
         theirs.close()
 
-    def start(self, scratch: Path, limits: Limits) -> tuple[int, Channel]:
+    def start(self, scratch: Path, working: Path, limits: Limits) -> tuple[int, Channel]:
         ours, theirs = socket.socketpair()
         with theirs:
-            pid = self._ask({"scratch": str(scratch), "limits": asdict(limits)}, theirs.fileno())
+            order = {"scratch": str(scratch), "working": str(working), "limits": asdict(limits)}
+            pid = self._ask(order, theirs.fileno())
         return pid, Channel(ours)
 
     def inspect(self) -> str:
         return self._ask("inspect")
+
+    def end_forks(self) -> int:
+        return self._ask("end forks")
 
     def end(self) -> str:
         return self._ask("end")
@@ -101,10 +105,10 @@ def _serve(control: socket.socket, shell: Shell, restrictions: Restrictions) -> 
                         control.close()
                         os.setsid()
                         prctl(_PR_SET_PDEATHSIG, _SIGKILL)
-                        _move_into(scratch)
+                        _move_into(Path(order["working"]))
                         restrictions.enter(scratch, limits, address_space)
                         _detach_from_terminal()
-                        shell.serve(Channel(socket.socket(fileno=descriptors[0])), limits)
+                        shell.serve(socket.socket(fileno=descriptors[0]), limits)
                     except Exception as error:  # seen only if it could not be confined
                         os.write(2, f"nncourse: {error!r}\n".encode())
                     finally:
@@ -113,6 +117,8 @@ def _serve(control: socket.socket, shell: Shell, restrictions: Restrictions) -> 
                 monitor = Monitor(reply, scratch, limits)
             elif order == "inspect":
                 reply = monitor.inspect()
+            elif order == "end forks":
+                reply = monitor.end_forks()
             else:
                 reply, monitor = monitor.end(), None
             control.send(json.dumps(reply).encode())
@@ -121,10 +127,11 @@ def _serve(control: socket.socket, shell: Shell, restrictions: Restrictions) -> 
             monitor.end()
 
 
-def _move_into(scratch: Path) -> None:
-    os.chdir(scratch)
-    sys.path.insert(0, str(scratch))
-    os.environ.update(HOME=str(scratch), TMPDIR=str(scratch), NBGRADER_EXECUTION="autograde")
+def _move_into(working: Path) -> None:
+    os.chdir(working)
+    sys.path.insert(0, str(working))
+    sys.dont_write_bytecode = True  # a check that leaves files behind costs a replay
+    os.environ.update(HOME=str(working), TMPDIR=str(working), NBGRADER_EXECUTION="autograde")
     tempfile.tempdir = None
 
 

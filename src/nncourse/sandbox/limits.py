@@ -9,6 +9,9 @@ from pathlib import Path
 
 import psutil
 
+from nncourse.sandbox.scratch import walk
+
+CRASHED = "it crashed or ended Python"
 _MOST_FILES = 10_000
 _THREADS_PER_PROCESS = 8
 
@@ -51,9 +54,16 @@ class Monitor:
             with suppress(ChildProcessError):
                 while True:
                     os.wait()
-            how = signal.strsignal(-self._status) if self._status < 0 else f"exit {self._status}"
-            self.breach = self.breach or f"it crashed or ended Python ({how})"
+            self.breach = self.breach or crash(self._status)
         return self.breach
+
+    def end_forks(self) -> int:
+        """Kill every process but the first, and count them."""
+        forks = [p for p in psutil.Process().children(recursive=True) if p.pid != self._pid]
+        for fork in forks:
+            with suppress(psutil.Error):
+                fork.kill()
+        return len(forks)
 
     def _find_breach(self) -> str:
         limits = self._limits
@@ -67,7 +77,7 @@ class Monitor:
                     continue
                 processes += 1
                 threads += member.num_threads()
-                if processes > limits.processes:
+                if processes > limits.processes + 1:  # one may be a check's fork
                     return f"it started more than {limits.processes} processes"
                 memory += member.memory_info().rss
                 unnamed += _deleted_but_open(member.pid)
@@ -79,6 +89,24 @@ class Monitor:
         if not _fits(self._scratch, limits.disk_mb * 2**20 - unnamed):
             return f"it wrote more than {limits.disk_mb} MB or {_MOST_FILES} files"
         return ""
+
+
+def crash(status: int) -> str:
+    how = signal.strsignal(-status) if -signal.NSIG < status < 0 else f"exit {status}"
+    return f"{CRASHED} ({how})"
+
+
+def shares_nothing(pid: int) -> bool:
+    """Whether a fork has no way to write to this process: no shared memory, pipe or socket."""
+    try:
+        maps = Path(f"/proc/{pid}/maps").read_bytes()
+        held = [entry.stat() for entry in os.scandir(f"/proc/{pid}/fd")]
+    except OSError:
+        return False
+    named = (stat.S_ISREG, stat.S_ISCHR)
+    ways = [s for s in held if not (s.st_nlink and any(kind(s.st_mode) for kind in named))]
+    # The one way that it must have is its connection to the judge.
+    return len(ways) == 1 and b"rw-s" not in maps and b"/dev/zero" not in maps
 
 
 def over_memory(limits: Limits) -> str:
@@ -107,18 +135,11 @@ def _deleted_but_open(pid: int) -> int:
 
 
 def _fits(folder: Path, room: int) -> bool:
-    folders, files = [str(folder)], 0
-    while folders and room >= 0:
-        try:
-            for entry in os.scandir(folders.pop()):
-                files += 1
-                room -= entry.stat(follow_symlinks=False).st_blocks * 512
-                if files > _MOST_FILES:
-                    return False
-                if entry.is_dir(follow_symlinks=False):
-                    folders.append(entry.path)
-        except (FileNotFoundError, NotADirectoryError):  # removed while we looked
-            continue
-        except OSError:  # made unreadable or too deep, so that it cannot be counted
-            return False
+    try:
+        for files, (_, about) in enumerate(walk(folder), 1):
+            room -= about.st_blocks * 512
+            if room < 0 or files > _MOST_FILES:
+                return False
+    except OSError:  # made unreadable or too deep, so that it cannot be counted
+        return False
     return room >= 0

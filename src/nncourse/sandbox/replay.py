@@ -7,14 +7,17 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from nncourse.files import Files, write_files
+from nncourse.checks.namespace import Exchange, Message
+from nncourse.files import Files
 from nncourse.notebook.outputs import Output
-from nncourse.sandbox.limits import Limits
-from nncourse.sandbox.sessions import OutOfTime, Stopped
+from nncourse.sandbox.confined import ConfinedSession
+from nncourse.sandbox.scratch import Layout, read_files
+from nncourse.sandbox.sessions import OutOfTime, Session, Stopped
 
 Result = TypeVar("Result")
+Start = Callable[[Path, Path], Session]  # takes the scratch folder, and the working folder in it
 
 
 class NotebookOutOfTime(Exception):
@@ -31,36 +34,66 @@ class _Ran:
 class Replaying:
     """A submission's state, which survives the death of its process."""
 
-    def __init__(self, start: Callable[[Path], Any], files: Files, limits: Limits) -> None:
-        self._start, self._files = start, files
-        self._deadline = time.monotonic() + limits.notebook_seconds
+    def __init__(self, start: Start, layout: Layout, deadline: float) -> None:
+        """`deadline` is by `time.monotonic`."""
+        self._start, self._layout, self._deadline = start, layout, deadline
+        self._working = Path()
         self._history: list[_Ran] = []
-        self._session: Any = None
+        self._session: Session | None = None
         self._cleanup = ExitStack()
         self.stops: list[str] = []
 
     def run(self, source: str, label: str) -> list[Output]:
         """Run a cell. Raises `Stopped`, after which later cells can still be run."""
         try:
-            outputs = self.perform(lambda session: session.run(source), label)
+            outputs = self._perform(lambda session: session.run(source), label, self.close)
         except Stopped as stop:
             if stop.outputs is not None:
                 self._history.append(_Ran(source, label))
             raise
-        first_to_leave = self._session.left_running and not self._suspect()
+        first_to_leave = self._live().left_running and not self._suspect()
         self._history.append(_Ran(source, label, first_to_leave))
         return outputs
 
-    def perform(self, step: Callable[[Any], Result], label: str) -> Result:
+    def undo(self) -> None:
+        """Go on as if the last cell had not run."""
+        self._history.pop()
+        self.close()
+
+    def ask(self, request: Message, call_back: Exchange, label: str) -> Message:
+        """Serve a check. Its requests share one state, until `end_check` discards that."""
+
+        def step(session: Session) -> Message:
+            assert isinstance(session, ConfinedSession)
+            return session.ask(request, call_back)
+
+        return self._perform(step, label, recover=self.end_check)
+
+    def end_check(self) -> None:
+        if isinstance(self._session, ConfinedSession) and not self._session.end_check():
+            self.close()
+
+    def saved_files(self, room: int) -> Files:
+        """End the session, and return its working folder as the cells left it."""
         try:
-            return self._attempt(step)
+            self._live().close()
+        except NotebookOutOfTime:
+            return self._layout.files
+        return read_files(self._working, room)
+
+    def _perform(
+        self, step: Callable[[Session], Result], label: str, recover: Callable[[], None]
+    ) -> Result:
+        try:
+            return self._attempt(step, recover)
         except Stopped as stop:
             # Threads or processes that an earlier cell left behind may be the real cause.
             if (suspect := self._suspect()) and not isinstance(stop, OutOfTime):
                 history = list(self._history)
                 self._history.remove(suspect)
+                self.close()
                 with suppress(Stopped):
-                    result = self._attempt(step)
+                    result = self._attempt(step, recover)
                     self._note(suspect.label, stop)
                     return result
                 self._history = history
@@ -79,16 +112,19 @@ class Replaying:
         if (note := f"{label} was stopped: {stop}.") not in self.stops:
             self.stops.append(note)
 
-    def _attempt(self, step: Callable[[Any], Result]) -> Result:
+    def _attempt(self, step: Callable[[Session], Result], recover: Callable[[], None]) -> Result:
         self._check_time()
-        while self._session is None:
-            self._revive()
         try:
-            return step(self._session)
+            return step(self._live())
         except Stopped as stop:
             if stop.outputs is None:
-                self.close()
+                recover()
             raise
+
+    def _live(self) -> Session:
+        while self._session is None:
+            self._revive()
+        return self._session
 
     def _check_time(self) -> None:
         if time.monotonic() > self._deadline:
@@ -97,8 +133,8 @@ class Replaying:
     def _revive(self) -> None:
         scratch = Path(tempfile.mkdtemp())
         self._cleanup.callback(_remove_scratch, scratch)
-        write_files(scratch, self._files)
-        self._session = self._start(scratch)
+        self._working = self._layout.build(scratch)
+        self._session = self._start(scratch, self._working)
         self._cleanup.callback(self._session.close)
         for ran in self._history:
             self._check_time()

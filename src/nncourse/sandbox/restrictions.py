@@ -8,7 +8,6 @@ import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 from nncourse import bundled
 from nncourse.sandbox.limits import Limits
@@ -55,21 +54,27 @@ def obstacle() -> str:
 class Restrictions:
     """Prepared once, before forking; entered by each submission's process."""
 
-    def __init__(self, hidden: Iterable[str]) -> None:
+    def __init__(self, hidden: Iterable[str], shared: Iterable[str]) -> None:
+        """`shared` can be read even inside a `hidden` folder."""
         import pyseccomp as seccomp
 
-        libraries = [Path(sys.prefix, "pyvenv.cfg"), sysconfig.get_path("scripts"), *sys.path]
+        libraries: list[str | Path] = [
+            Path(sys.prefix, "pyvenv.cfg"),
+            sysconfig.get_path("scripts"),
+            *sys.path,
+        ]
         libraries += [
             Path(p, part) for p in (sys.prefix, sys.base_prefix) for part in _PREFIX_PARTS
         ]
-        wanted: list[Any] = [
+        wanted: list[str | Path] = [
             *_SYSTEM.split(),
             *libraries,
             Path(__file__).parents[1],
             bundled("data"),
         ]
         secret = [Path(folder).resolve() for folder in hidden]
-        self._readable = sorted({p for path in wanted for p in _around(Path(path), secret)})
+        readable = {p for path in wanted for p in around(Path(path), secret)}
+        self._readable = sorted(readable | set(map(Path, filter(os.path.exists, shared))))
 
         self._calls = calls = seccomp.SyscallFilter(seccomp.ALLOW)
         refuse = seccomp.ERRNO(errno.EPERM)
@@ -117,7 +122,7 @@ class Restrictions:
         self._calls.load()
 
 
-def _around(path: Path, secret: list[Path]) -> Iterator[Path]:
+def around(path: Path, secret: list[Path]) -> Iterator[Path]:
     """`path`, or as much of it as leaves out the secret folders. Landlock can only allow."""
     path = path.resolve()
     if path in secret or not os.path.exists(path):
@@ -127,7 +132,7 @@ def _around(path: Path, secret: list[Path]) -> Iterator[Path]:
         return
     for child in path.iterdir():
         if not child.is_symlink():
-            yield from _around(child, secret)
+            yield from around(child, secret)
 
 
 def _drop_capabilities() -> None:

@@ -8,6 +8,7 @@ import ast
 import asyncio
 import base64
 import ctypes
+import gc
 import importlib
 import inspect
 import io
@@ -15,6 +16,7 @@ import linecache
 import mmap
 import os
 import random
+import socket
 import subprocess
 import sys
 import threading
@@ -26,6 +28,7 @@ from typing import Any, NoReturn
 import numpy as np
 from IPython.core.displaypub import DisplayPublisher
 from IPython.core.formatters import format_display_data
+from IPython.core.history import HistoryManager
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
@@ -68,6 +71,7 @@ class Shell(InteractiveShell):
     """IPython's magics and display, without a kernel's sockets, threads and start-up time."""
 
     outputs = Outputs()
+    history_manager: HistoryManager
 
     @classmethod
     def prepared(cls, modules: Iterable[str]) -> "Shell":
@@ -84,7 +88,7 @@ class Shell(InteractiveShell):
 
             describe_drawing(lambda: sys.modules["matplotlib.pyplot"].plot([0, 1]))
         _use_nameless_semaphores()
-        shell.outputs = Outputs()
+        shell.outputs, shell.execution_count = Outputs(), 0
         return shell
 
     def enable_gui(self, gui: str | None = None) -> None:
@@ -98,14 +102,17 @@ class Shell(InteractiveShell):
         done = subprocess.run(command, shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         print(done.stdout.decode(errors="replace"), end="")
 
-    def serve(self, channel: Channel, limits: Limits) -> NoReturn:
+    def serve(self, connection: socket.socket, limits: Limits) -> NoReturn:
         """Do as the judge asks until it hangs up."""
-        os.register_at_fork(after_in_child=channel.connection.close)
         sys.stdout, sys.stderr = _Stream(self, "stdout"), _Stream(self, "stderr")
         # Work that forgets its seed still gets the same mark every time.
         random.seed(0)
         np.random.seed(0)
-        namespace = Namespace(self.user_ns)
+        self._obey(connection, limits)
+
+    def _obey(self, connection: socket.socket, limits: Limits) -> NoReturn:
+        os.register_at_fork(after_in_child=connection.close)
+        channel, namespace = Channel(connection, takes_sockets=True), Namespace(self.user_ns)
 
         def exchange(message: Message) -> Message:
             channel.send(message)
@@ -115,6 +122,11 @@ class Shell(InteractiveShell):
 
         request = exchange({"ready": True})
         while True:
+            if "fork" in request:
+                fork = self._fork(channel.sockets.pop(), limits)
+                channel.send({"forked": fork})
+                request = exchange({"status": os.waitstatus_to_exitcode(os.waitpid(fork, 0)[1])})
+                continue
             if "cell" in request:
                 reply = self._run(request["cell"])
                 errors = [output.get("ename") for output in reply["outputs"]]
@@ -125,6 +137,19 @@ class Shell(InteractiveShell):
             reply["left_running"] = threading.active_count() > 1 or _has_children()
             request = exchange(reply)
 
+    def _fork(self, connection: socket.socket, limits: Limits) -> int:
+        """Start a copy of this process, which serves one run of a check."""
+        state = random.getstate()
+        with connection:
+            if (pid := os.fork()) == 0:
+                try:
+                    gc.freeze()
+                    random.setstate(state)  # Python reseeds it in a fork
+                    self._obey(connection, limits)
+                finally:
+                    os._exit(1)
+        return pid
+
     def _run(self, source: str) -> Message:
         """Not `run_cell`, whose hooks would let one cell rewrite or silence the next."""
         self.outputs = Outputs()
@@ -132,9 +157,10 @@ class Shell(InteractiveShell):
         name = f"<cell {self.execution_count}>"
         try:
             with self.builtin_trap:
+                self.history_manager.store_inputs(self.execution_count, source)  # `In` and `_i`
                 value = self._execute(source, name)
                 if value is not None and not source.rstrip().endswith(";"):
-                    self.user_ns["_"] = value
+                    self._remember(value)
                     data = _as_text(format_display_data(value)[0])
                     self.outputs.add({"output_type": "execute_result", "data": data})
         except BaseException as error:
@@ -144,6 +170,12 @@ class Shell(InteractiveShell):
             self.outputs.add(error_output(type(error).__name__, str(error), text))
         self.events.trigger("post_execute")
         return {"outputs": self.outputs.kept}
+
+    def _remember(self, value: object) -> None:
+        """Keep `Out`, `_` and their kin as a kernel does."""
+        shown: dict[Any, object] = self.history_manager.output_hist
+        shown[self.execution_count] = self.user_ns[f"_{self.execution_count}"] = value
+        self.user_ns.update(zip(("_", "__", "___"), reversed(shown.values()), strict=False))
 
     def _execute(self, source: str, name: str) -> object:
         try:

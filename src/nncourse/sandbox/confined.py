@@ -1,0 +1,191 @@
+"""A submission's confined process, as its judge sees it."""
+
+import os
+import signal
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import psutil
+
+from nncourse.checks.namespace import Exchange, Message
+from nncourse.notebook.outputs import Output, Outputs
+from nncourse.sandbox.channel import Channel, TooLarge
+from nncourse.sandbox.limits import CRASHED, Limits, crash, over_memory, shares_nothing
+from nncourse.sandbox.scratch import last_changes
+from nncourse.sandbox.sessions import (
+    POLL_SECONDS,
+    SECONDS_TO_OBEY,
+    SECONDS_TO_START,
+    OutOfTime,
+    OverLimit,
+    Stopped,
+)
+
+if TYPE_CHECKING:
+    from nncourse.sandbox.forkserver import ForkServer
+
+_BUSIEST_MACHINE = 5  # time spent queueing for a core is forgiven, up to this factor
+
+
+class ConfinedSession:
+    """Cells run in its first process. Each run of a check gets a fork of that."""
+
+    def __init__(
+        self, fork_server: "ForkServer", scratch: Path, working: Path, limits: Limits
+    ) -> None:
+        self._fork_server, self._scratch, self._limits = fork_server, scratch, limits
+        self._first = self._process = _Process(
+            fork_server, *fork_server.start(scratch, working, limits), limits
+        )
+        self._checking = self._sealed = False
+        self._files: object = None
+        try:
+            self._first.wait(SECONDS_TO_START)
+        except (Stopped, EOFError):  # no code of the student's has run, so it is not their doing
+            raise RuntimeError(f"a confined process did not start: {fork_server.end()}") from None
+
+    @property
+    def left_running(self) -> bool:
+        return self._first.left_running
+
+    def run(self, source: str) -> list[Output]:
+        with self._explaining_death():
+            reply = self._first.exchange({"cell": source}, None)
+            if reply is None:
+                os.kill(self._first.pid, signal.SIGINT)
+                reply = self._first.wait(SECONDS_TO_OBEY)
+                raise OutOfTime(self._limits, Outputs(reply.get("outputs")).kept if reply else None)
+        return Outputs(reply.get("outputs")).kept
+
+    def ask(self, request: Message, call_back: Exchange) -> Message:
+        """Serve a check. Call `end_check` before the next cell."""
+        with self._explaining_death():
+            if not self._checking:
+                self._checking, self._sealed = True, False
+                self._fork()
+            reply = self._process.exchange(request, call_back)
+        if reply is None:
+            raise OutOfTime(self._limits)
+        return reply
+
+    def end_check(self) -> bool:
+        """False if the check may have left a trace. The session must then be closed."""
+        if not self._checking:
+            return True
+        if not self._sealed or self._fork_server.end_forks() > 1:
+            return False
+        if self._process is not self._first and self._rejoin() is None:
+            return False
+        self._checking = False
+        return self._files is not None and self._files == last_changes(self._scratch)
+
+    def close(self) -> None:
+        if self._first.channel.connection.fileno() >= 0:
+            self._fork_server.end()
+            self._first.channel.connection.close()
+            self._process.channel.connection.close()
+
+    def _fork(self) -> None:
+        """A fork would lack threads and children. With those, the check uses this process up."""
+        with suppress(psutil.Error):
+            if self.left_running or psutil.Process(self._first.pid).num_threads() > 1:
+                return
+        self._files = last_changes(self._scratch)
+        ours, theirs = socket.socketpair()
+        with theirs, suppress(OSError):  # if it has died, waiting will say so
+            self._first.channel.send_socket({"fork": True}, theirs)
+        pid = (self._first.wait(self._limits.cell_seconds) or {}).get("forked")
+        if not isinstance(pid, int):
+            raise Stopped("it interfered with the grader's connection")
+        self._process = _Process(self._fork_server, pid, Channel(ours), self._limits)
+        self._sealed = shares_nothing(self._first.pid)
+        self._process.wait(self._limits.cell_seconds)
+
+    def _rejoin(self) -> int | None:
+        """Go back to the first process. Returns the fork's exit status, if that is reported."""
+        fork, self._process = self._process, self._first
+        with closing(fork.channel.connection), suppress(Stopped, EOFError):
+            status = (self._first.wait(SECONDS_TO_OBEY) or {}).get("status")
+            if isinstance(status, int):
+                return status
+        self._sealed = False
+        return None
+
+    @contextmanager
+    def _explaining_death(self) -> Iterator[None]:
+        try:
+            yield
+        except EOFError:
+            if self._process is not self._first and (status := self._rejoin()) is not None:
+                raise Stopped(crash(status)) from None
+            for _ in range(20):  # the connection closes just before the exit status is known
+                if self._fork_server.inspect():
+                    break
+                time.sleep(0.01)
+            raise _ended(self._fork_server.inspect() or CRASHED) from None
+
+
+@dataclass
+class _Process:
+    """The connection to one process. Its methods raise `EOFError` once that has died."""
+
+    fork_server: "ForkServer"
+    pid: int
+    channel: Channel
+    limits: Limits
+    left_running: bool = False
+
+    def exchange(self, request: Message, call_back: Exchange | None) -> Message | None:
+        began = time.monotonic()
+        reply = self.wait(self.limits.cell_seconds, call_back, request)
+        if reply is None:
+            return None
+        if reply.get("memory_gone"):
+            raise OverLimit(over_memory(self.limits))
+        self.left_running = bool(reply.get("left_running"))
+        # Look now, or a later cell would take the blame for what this one piled up.
+        suspect = self.left_running or time.monotonic() - began > POLL_SECONDS / 4
+        if suspect and (breach := self.fork_server.inspect()):
+            raise _ended(breach)
+        return reply
+
+    def wait(
+        self, seconds: float, call_back: Exchange | None = None, request: Message | None = None
+    ) -> Message | None:
+        """Send any request, then serve callbacks until the reply. None means out of time."""
+        began, queued = time.monotonic(), self._seconds_queueing()
+        patience = _BUSIEST_MACHINE * seconds
+        try:
+            if request:
+                self.channel.send(request, patience)
+            while True:
+                message = self.channel.receive(POLL_SECONDS)
+                if message is not None:
+                    if not (call_back and "callback" in message):
+                        return message
+                    self.channel.send(call_back(message), patience)
+                elapsed = time.monotonic() - began
+                if elapsed > seconds and (
+                    elapsed > patience or elapsed - (self._seconds_queueing() - queued) > seconds
+                ):
+                    return None
+        except OSError as error:
+            raise EOFError from error
+        except TooLarge as error:
+            raise OverLimit(str(error)) from None
+        except ValueError:  # its text could be the submission's own
+            raise Stopped("it interfered with the grader's connection") from None
+
+    def _seconds_queueing(self) -> float:
+        with suppress(OSError), open(f"/proc/{self.pid}/schedstat", "rb", buffering=0) as file:
+            return int(file.read().split()[1]) / 1e9
+        return 0
+
+
+def _ended(reason: str) -> Stopped:
+    return Stopped(reason) if reason.startswith(CRASHED) else OverLimit(reason)
