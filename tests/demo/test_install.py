@@ -63,7 +63,7 @@ def test_demo_and_handout_run_from_the_wheel(wheel, tmp_path):
         "Kernel Crash": "7",
         "Half Done": "4",
         "Three Slips": "3",
-        "Left Blank": "0",
+        "Left Blank": "",  # may be the wrong file, so a person confirms its 0
         "Two Slips": "",  # awaits a manual mark
         "No Show": "",
     }

@@ -66,7 +66,11 @@ def test_a_failed_regrade_withdraws_the_earlier_score(marked):
 
 
 def test_a_test_can_be_mended_or_added_after_collection(marked):
-    source = support.with_answer(with_question(lab.source()), "test-root", "assert root(4) == 5")
+    rounded = lab.solved(root="def root(x):\n    return round(math.sqrt(x), 11)")
+    support.submit(marked, "ada", "lab", with_question(rounded, "It doubles."))
+    assert ada(marked) == (10.5, "")
+    stricter = "assert root(2) == math.sqrt(2)"
+    source = support.with_answer(with_question(lab.source()), "test-root", stricter)
     extra = new_cell("assert double(0) == 0", grade_id="extra", grade=True, locked=True, points=4)
     source = lab.inserted(source, "test-double", extra | {"id": "extra"})
     support.write_notebook(marked / "source/lab/lab.ipynb", source)
@@ -100,10 +104,17 @@ def test_dying_between_the_marks_and_the_files_loses_nothing(marked, monkeypatch
 
 
 def test_a_broken_source_changes_no_mark(marked):
+    before = all_grades(marked, "lab")
+    assert before["ada", "lab", "test-root"] == (3, False)
     source = support.with_answer(with_question(lab.source()), "test-root", "assert root(")
     support.write_notebook(marked / "source/lab/lab.ipynb", source)
     with pytest.raises(CourseError, match="`test-root`.*not valid Python"):
         support.grade(marked, "lab")
+    assert all_grades(marked, "lab") == before
+    support.write_notebook(marked / "source/lab/lab.ipynb", with_question(lab.source()))
+    course = Course.load(marked)
+    marks = read_marks(course, load_assignment(course, "lab"))["ada"]
+    assert (marks.score, marks.not_final) == (10.5, "")
 
 
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGKILL])
@@ -137,14 +148,14 @@ def test_the_same_command_finishes_after_an_interruption(tmp_path, interruption)
     assert [s.score for s in support.grade(course, "lab").values()] == [10] * 12
 
 
-def all_grades(path):
+def all_grades(path, assignment="ps1"):
     with Course.load(path).gradebook() as gradebook:
         return {
             (submission.student_id, notebook.name, grade.name): (
                 grade.auto_score,
                 grade.needs_manual_grade,
             )
-            for submission in gradebook.assignment_submissions("ps1")
+            for submission in gradebook.assignment_submissions(assignment)
             for notebook in submission.notebooks
             for grade in notebook.grades
         }
@@ -174,5 +185,7 @@ def test_the_quickstart_assignment_gets_the_marks_of_stock_nbgrader(tmp_path):
     assert {key[0] for key in all_grades(ours)} == {"right"}
     assert not (ours / "autograded/right/ps1/problem1.ipynb").exists()
     support.grade(ours, "ps1")
-    assert all_grades(ours) == all_grades(stock)
+    # The one difference: a person confirms the 0 of an untouched copy.
+    untouched = {("blank", "problem1", "correct_squares"): (0, True)}
+    assert all_grades(ours) == all_grades(stock) | untouched
     assert len({score for score, _ in all_grades(ours).values()}) > 2

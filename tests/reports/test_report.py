@@ -88,7 +88,7 @@ def test_mistakes_are_ranked_with_the_section_to_reteach(root):
 
 def test_figures_leave_out_work_that_has_no_mark(root):
     page = report(root)
-    assert [figure.text for figure in page.select("dd")] == ["6 of 7", "5", "1", "6 of 9"]
+    assert [figure.text for figure in page.select("dd")] == ["6 of 7", "5", "0", "6 of 9"]
     spread = {band: cells[0] for band, cells in rows(page.find(id="spread")).items()}
     assert {band: count for band, count in spread.items() if count != "0"} == {
         "8 to under 9": "1",
@@ -97,7 +97,7 @@ def test_figures_leave_out_work_that_has_no_mark(root):
         "0 to under 1": "1",
     }
     exercises = rows(page.find(id="exercises"))
-    assert exercises["line"][2:] == ["20% 1 of 5", "0.4 of 2", "1"]
+    assert exercises["line"][2:] == ["25% 1 of 4", "0.5 of 2", "0"]
     assert exercises["tick-meaning"][1:] == ["4 still to mark", "1"]
     assert rows(page.find(id="students"))["unreadable"][0] == "none"
 
@@ -105,9 +105,10 @@ def test_figures_leave_out_work_that_has_no_mark(root):
 def test_everyone_who_needs_a_person_is_listed(root):
     assert needs_a_person(report(root)) == {
         "Could not be graded": {"unreadable"},
+        "In doubt": {"blank"},
         "Stopped": {MARKUP},
         "Repaired": {"renamed"},
-        "Awaiting a manual mark": {"right #1", "renamed", MARKUP, "swapped"},
+        "Awaiting a manual mark": {"right #1", "renamed", MARKUP, "swapped", "blank"},
         "Handed in nothing": {"Absentee, Zoë"},
     }
 
@@ -120,7 +121,7 @@ def test_manual_marks_count(root):
     assert rows(page.find(id="spread"))["all 9"][0] == "1"
     assert rows(page.find(id="exercises"))["tick-meaning"][2] == "67% 2 of 3"
     assert list(rows(page.find(id="mistakes"))) == ["intercept-left-out"]
-    assert needs_a_person(page)["Awaiting a manual mark"] == {MARKUP, "swapped"}
+    assert needs_a_person(page)["Awaiting a manual mark"] == {MARKUP, "swapped", "blank"}
 
 
 def test_new_and_changed_work_is_not_final(root):

@@ -15,6 +15,7 @@ from nncourse.course.folder import Course
 from nncourse.course.source import load_assignment
 from nncourse.demo import sample_class
 from nncourse.gradebook.marks import read_marks
+from nncourse.grading.confirming import UNTOUCHED
 from nncourse.lms.collect import collect
 from nncourse.lms.roster import read_roster
 from nncourse.reports.class_report import write_report
@@ -132,13 +133,11 @@ def _mark_written_answers(course: Course, assignment: Assignment) -> None:
         for cell in master.graded_cells
         if cell.manual
     }
-    waiting = [
-        standing for standing in read_marks(course, assignment).values() if standing.awaiting
-    ]
+    waiting = [m for m in read_marks(course, assignment).values() if written & {*m.awaiting}]
     with course.gradebook() as gradebook:
-        for standing in waiting[:-1]:
-            for notebook, cell in written.intersection(standing.awaiting):
-                grade = gradebook.find_grade(cell, notebook, assignment.name, standing.student)
+        for marks in waiting[:-1]:
+            for notebook, cell in written.intersection(marks.awaiting):
+                grade = gradebook.find_grade(cell, notebook, assignment.name, marks.student)
                 grade.manual_score, grade.needs_manual_grade = grade.max_score, False
         gradebook.db.commit()
     click.echo("Written answers are the model ones, so the demo marks them right for all but one.")
@@ -148,11 +147,12 @@ def _print_marks(course: Course, assignment: Assignment) -> None:
     click.echo()
     everyone = read_marks(course, assignment)
     width = max(map(len, everyone))
-    for student, standing in everyone.items():
-        records = standing.records.values()
+    for student, marks in everyone.items():
+        records = marks.records.values()
         remarks = [mark.mistake for record in records for mark in record.marks.values()]
+        remarks += ["untouched" for record in records if UNTOUCHED in record.doubts]
         remarks += ["code stopped" for record in records if record.stops]
         remarks += ["file repaired" for record in records if record.repairs]
-        score = f"{points(standing.score):>4} of {points(assignment.full_marks)}"
-        told = ", ".join(filter(None, dict.fromkeys([*remarks, standing.not_final])))
+        score = f"{points(marks.score):>4} of {points(assignment.full_marks)}"
+        told = ", ".join(filter(None, dict.fromkeys([*remarks, marks.not_final])))
         click.echo(f"  {student:{width}} {score}  {told}".rstrip())

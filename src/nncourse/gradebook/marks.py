@@ -10,7 +10,8 @@ from nncourse.course.folder import Course
 from nncourse.course.submitted import read_submission
 from nncourse.gradebook.lateness import LatePolicy, seconds_late, unsettled_lateness
 from nncourse.gradebook.queries import cell_rows
-from nncourse.gradebook.records import Record
+from nncourse.gradebook.records import Mark, Record
+from nncourse.gradebook.regrading import Regrading
 
 
 @dataclass
@@ -24,7 +25,7 @@ class StudentMarks:
     late_penalty: float = 0
     records: dict[str, Record] = field(default_factory=dict)  # by notebook
     formgrader_ids: dict[str, str] = field(default_factory=dict)  # by notebook
-    out_of_date: bool = False  # the work or the tests have changed since it was graded
+    out_of_date: bool = False  # the work, the source or the libraries changed after grading
     lateness_unsettled: bool = False
     handed_in_again: bool = False  # set by an export whose list shows newer work in the LMS
 
@@ -44,17 +45,28 @@ class StudentMarks:
         return bool(self.scores) and not self.failure
 
     @property
+    def to_confirm(self) -> dict[CellKey, str]:
+        """The cells of `awaiting` that a person had marked or commented on, and what changed."""
+        marks = {cell: self.mark(cell) for cell in self.awaiting}
+        return {cell: mark.to_confirm for cell, mark in marks.items() if mark and mark.to_confirm}
+
+    @property
     def not_final(self) -> str:
         """Why `score` must not be given out as the student's mark; empty once it may."""
         reasons = {
             "handed in again since the download; grade a new one": self.handed_in_again,
             "not graded yet": not self.scores,
-            "the work or the tests changed after grading": self.out_of_date,
+            "the work, the tests or the libraries changed after grading": self.out_of_date,
             f"could not be graded: {self.failure}": self.failure,
             "awaits a manual mark": self.awaiting,
             "the late penalty is not settled: see the class report": self.lateness_unsettled,
         }
         return next((reason for reason, applies in reasons.items() if applies), "")
+
+    def mark(self, cell: CellKey) -> Mark | None:
+        """The grader's own verdict, whatever a person has made of it."""
+        notebook, name = cell
+        return self.records[notebook].marks.get(name) if notebook in self.records else None
 
     def is_settled(self, cell: CellKey) -> bool:
         """Whether one cell's score is final, though the total may not be."""
@@ -70,44 +82,44 @@ def read_marks(
     Only students who match `pattern` have their files read.
     """
     name = assignment.name
-    handed_in = course.students(name, pattern)
-    found = {student: StudentMarks(student) for student in handed_in} | _from_gradebook(
-        course, name
-    )
+    handed_in = set(course.students(name, pattern))
+    found = {student: StudentMarks(student) for student in handed_in}
+    found |= _from_gradebook(course, assignment)
     for student in found.keys() & unsettled_lateness(course, name).keys():
         found[student].lateness_unsettled = True
+    regrading = Regrading(assignment)
     for student in found.keys() & course.graded_students(name, pattern):
-        for master in assignment.notebooks:
-            if record := Record.read(course.autograded(student, name), master.name):
-                found[student].records[master.name] = record
-    for student in handed_in:
-        # A grading that broke down has no fingerprint, and is already marked as such.
-        if graded := {r.fingerprint for r in found[student].records.values() if r.fingerprint}:
-            now = read_submission(course, student, name).fingerprint(assignment)
-            found[student].out_of_date = graded != {now}
+        submitted = read_submission(course, student, name)
+        records = regrading.read_records(course.autograded(student, name), submitted)
+        found[student].records = records
+        found[student].out_of_date = student in handed_in and regrading.is_stale(records, submitted)
     return dict(sorted(found.items()))
 
 
-def _from_gradebook(course: Course, assignment: str) -> dict[str, StudentMarks]:
+def _from_gradebook(course: Course, assignment: Assignment) -> dict[str, StudentMarks]:
+    worth = {(m.name, c.grade_id): c.points for m in assignment.notebooks for c in m.graded_cells}
     found: dict[str, StudentMarks] = {}
     totals: dict[tuple[str, str], float] = defaultdict(float)
     with course.gradebook() as gradebook:
-        columns = (api.Grade.score, api.Grade.needs_manual_grade, api.Grade.notebook_id)
-        for row in cell_rows(gradebook, assignment, api.Grade, *columns):
-            student, notebook, cell, score, awaiting, sheet_id = row
+        columns = (api.Grade.score, api.Grade.needs_manual_grade, api.Grade.manual_score)
+        for row in cell_rows(
+            gradebook, assignment.name, api.Grade, api.Grade.notebook_id, *columns
+        ):
+            student, notebook, cell, sheet_id, score, awaiting, manual = row
             if student not in found:
                 found[student] = StudentMarks(student)
             marks = found[student]
             marks.scores[notebook, cell] = score
             marks.formgrader_ids[notebook] = sheet_id
             totals[student, notebook] += score
-            if awaiting:
+            most = worth.get((notebook, cell))
+            if awaiting or (most is not None and (manual or 0) > most):
                 marks.awaiting.append((notebook, cell))
-        for row in cell_rows(gradebook, assignment, api.Comment, api.Comment.manual_comment):
+        for row in cell_rows(gradebook, assignment.name, api.Comment, api.Comment.manual_comment):
             student, notebook, cell, comment = row
             if comment and student in found:
                 found[student].comments[notebook, cell] = comment
-        late = seconds_late(course, gradebook, assignment)
+        late = seconds_late(course, gradebook, assignment.name)
     # Worked out afresh: the gradebook's own penalties do not follow manual marks or settings.
     policy = LatePolicy(course.config)
     for (student, _), score in totals.items():

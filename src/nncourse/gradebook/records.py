@@ -2,9 +2,38 @@
 
 import json
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
 RECORD_SUFFIX = ".grading.json"
+
+
+@dataclass(frozen=True)
+class Ground:
+    """What a person's mark or comment rests on. All but `score` are digests."""
+
+    work: str
+    question: str  # with its points, and its test or marking guide
+    score: float | None = None  # the automatic one
+    answers: str = ""  # every answer that the cell marks, where that is known
+
+    def change_since(self, earlier: "Ground") -> str:
+        """Why a mark given on `earlier` must be confirmed; empty if it need not."""
+        if not earlier.question:
+            return "it was marked on an earlier grading"
+        known = self.answers and earlier.answers
+        if self.work != earlier.work or (known and self.answers != earlier.answers):
+            return "the student's work has changed"
+        if self.question != earlier.question:
+            return "the question, its points, its test or its marking guide has changed"
+        return "the automatic mark has changed" if self.score != earlier.score else ""
+
+
+UNKNOWN_GROUND = Ground("", "")
 
 
 @dataclass
@@ -15,6 +44,12 @@ class Mark:
     message: str = ""
     doubtful: bool = False  # the score stands only once a person has confirmed it
     advice: str = ""  # the part of `message` that says why, without the evidence
+    ground: Ground = UNKNOWN_GROUND
+    marked_on: Ground | None = None  # set while a person's mark or comment awaits confirmation
+
+    @property
+    def to_confirm(self) -> str:
+        return self.ground.change_since(self.marked_on) if self.marked_on else ""
 
 
 @dataclass
@@ -28,20 +63,37 @@ class Record:
     doubts: list[str] = field(default_factory=list)
     marks: dict[str, Mark] = field(default_factory=dict)
     unanswered: list[str] = field(default_factory=list)
+    answers: dict[str, str] = field(default_factory=dict)  # a digest of each answer cell
+    software: str = ""  # a digest of the checks library and the library versions
 
     def notes(self) -> list[str]:
         failure = [f"This could not be graded. {self.failure}"] if self.failure else []
         return [*failure, *self.doubts, *self.stops, *self.repairs]
+
+    def confirmations(self) -> list[str]:
+        return [
+            f"Confirm the mark and comment of `{cell}`: {mark.to_confirm}."
+            for cell, mark in self.marks.items()
+            if mark.to_confirm
+        ]
 
     def to_json(self) -> bytes:
         return json.dumps(asdict(self), indent=1).encode()
 
     @classmethod
     def read(cls, folder: Path, notebook: str) -> "Record | None":
-        """None where nncourse has not graded this notebook, or the record is damaged."""
+        """None where nncourse has not graded this notebook. A damaged record is out of date."""
         try:
             stored = json.loads((folder / (notebook + RECORD_SUFFIX)).read_bytes())
-            marks = {name: Mark(**mark) for name, mark in stored.pop("marks").items()}
-            return cls(**stored, marks=marks)
-        except (OSError, ValueError, TypeError, KeyError):
+            return _schema().validate_python(stored)
+        except FileNotFoundError:
             return None
+        except (OSError, ValueError):
+            return cls(fingerprint="damaged")
+
+
+@cache
+def _schema() -> "TypeAdapter[Record]":
+    from pydantic import TypeAdapter  # workers only write records, and must start quickly
+
+    return TypeAdapter(Record)

@@ -11,7 +11,8 @@ from nncourse.course.folder import Course
 from nncourse.gradebook.lateness import LatePolicy, seconds_late
 from nncourse.gradebook.mirror import NotebookIds
 from nncourse.gradebook.queries import cell_rows
-from nncourse.gradebook.records import Record
+from nncourse.gradebook.questions import Question, questions
+from nncourse.gradebook.records import UNKNOWN_GROUND, Mark, Record
 
 _Row = TypeVar("_Row", bound=api.Base)
 
@@ -24,6 +25,7 @@ class MarkWriter:
     ) -> None:
         self._gradebook, self._db = gradebook, gradebook.db
         self._assignment, self._ids = assignment, ids
+        self._questions = {master.name: questions(master) for master in assignment.notebooks}
 
     def has_student(self, student: str) -> bool:
         return self._db.get(api.Student, student) is not None
@@ -47,9 +49,12 @@ class MarkWriter:
         student: str,
         timestamp: datetime | None,
         records: dict[str, Record],
-        earlier: dict[str, Record | None],
+        earlier: dict[str, Record],
     ) -> None:
-        """Write a submission's automatic marks. Manual marks and comments are never touched."""
+        """Write a submission's automatic marks. Manual marks and comments are never touched.
+
+        Where their ground has moved, formgrader asks again, and `Mark.marked_on` is set.
+        """
         if not self.has_student(student):
             self._db.add(api.Student(id=student))
         owner = next(iter(self._ids.values())).assignment
@@ -63,18 +68,15 @@ class MarkWriter:
             comments = self._rows_by_cell(api.Comment, sheet.id, ids.commented)
             if name not in records:
                 continue
-            record, before = records[name], earlier[name] or Record()
+            record, before = records[name], earlier.get(name, Record())
             if record.failure or record.doubts:
                 sheet.flagged = True
             elif before.failure or before.doubts:
                 sheet.flagged = False
             for cell, mark in record.marks.items():
-                grade = grades[cell]
-                grade.auto_score = mark.score
-                if grade.manual_score is None:
-                    grade.needs_manual_grade = mark.score is None or mark.doubtful
-                elif cell not in before.marks or before.marks[cell].basis != mark.basis:
-                    grade.needs_manual_grade = True
+                question = self._questions[name][cell]
+                commented = any(comments[answer].manual_comment for answer in question.answers)
+                _enter_mark(grades[cell], question, commented, mark, before.marks.get(cell))
             for cell, comment in comments.items():
                 comment.auto_comment = "No response." if cell in record.unanswered else None
         self._db.commit()
@@ -96,6 +98,21 @@ class MarkWriter:
             rows[cell_id] = table(id=api.new_uuid(), cell_id=cell_id, notebook_id=sheet)
             self._db.add(rows[cell_id])
         return {name: rows[cell_id] for name, cell_id in cells.items()}
+
+
+def _enter_mark(
+    grade: api.Grade, question: Question, commented: bool, mark: Mark, before: Mark | None
+) -> None:
+    by_hand = grade.manual_score is not None
+    if by_hand or grade.extra_credit or commented:
+        marked_on = before.ground if before else UNKNOWN_GROUND
+        if before and grade.needs_manual_grade:  # asked already, and not yet confirmed
+            marked_on = before.marked_on or (UNKNOWN_GROUND if by_hand else marked_on)
+        if mark.ground.change_since(marked_on):
+            mark.marked_on = marked_on
+    undecided = question.counts and (mark.score is None or mark.doubtful)
+    unsettled = grade.manual_score > question.points if by_hand else undecided
+    grade.auto_score, grade.needs_manual_grade = mark.score, bool(mark.marked_on or unsettled)
 
 
 def refresh_late_penalties(course: Course, gradebook: api.Gradebook, assignment: str) -> None:

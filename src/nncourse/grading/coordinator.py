@@ -16,8 +16,10 @@ from nncourse.course.folder import Course
 from nncourse.course.submitted import Submitted, read_submission
 from nncourse.gradebook.mirror import mirror_source
 from nncourse.gradebook.records import Mark, Record
+from nncourse.gradebook.regrading import Regrading
 from nncourse.gradebook.writer import MarkWriter, refresh_late_penalties
 from nncourse.grading.autograded import write_results
+from nncourse.grading.confirming import doubt_if_untouched, show_questions
 from nncourse.grading.dispatch import grade_each
 from nncourse.grading.job import Breakdown, Graded, Job, Results
 from nncourse.grading.progress import Progress, printable, summarise
@@ -73,6 +75,7 @@ class _Run:
             notebooks=tuple(master.name for master in self._masters),
             not_overwritten=tuple(options.exclude_overwriting.get(assignment.name, ())),
         )
+        self._regrading = Regrading(assignment)
         self.records: dict[str, dict[str, Record]] = {}
 
     def grade(self, students: list[str], writer: MarkWriter, force: bool) -> None:
@@ -112,21 +115,17 @@ class _Run:
         self, student: str, scores: dict[tuple[str, str], dict[str, float | None]]
     ) -> bool:
         """Its record is of this work and these tests, and the gradebook agrees with the record."""
-        records, fingerprint = {}, ""
-        for master in self._masters:
-            record = Record.read(self._folder(student), master.name)
-            if record is None:
-                return False
-            fingerprint = fingerprint or self._read(student).fingerprint(self.assignment)
+        if not self._folder(student).exists():
+            return False
+        submitted = self._read(student)
+        stored = self._regrading.read_records(self._folder(student), submitted)
+        records = {master.name: stored.get(master.name, Record()) for master in self._masters}
+        for name, record in records.items():
             recorded = {cell: mark.score for cell, mark in record.marks.items()}
-            if (record.fingerprint, recorded) != (
-                fingerprint,
-                scores.get((student, master.name), {}),
-            ):
+            if not record.software or recorded != scores.get((student, name), {}):
                 return False
-            records[master.name] = record
         self.records[student] = records
-        return True
+        return not self._regrading.is_stale(records, submitted)
 
     def _results(
         self, students: list[str]
@@ -162,24 +161,22 @@ class _Run:
     ) -> None:
         """Marks first, then files, then the record: a run cut short anywhere is simply redone."""
         folder = self._folder(student)
-        earlier = {master.name: Record.read(folder, master.name) for master in self._masters}
-        broke_down = isinstance(outcome, Breakdown)
+        earlier = self._regrading.read_records(folder, submitted)
+        complete = self._blank_job.method.execute and not isinstance(outcome, Breakdown)
         if submitted.failure or isinstance(outcome, Breakdown):
             failure = submitted.failure or f"The grader broke down ({outcome}). Run it again."
             outcome = {master.name: _ungraded(master, failure) for master in self._masters}
         records = self.records[student] = {name: graded.record for name, graded in outcome.items()}
         for name, record in records.items():
-            if self._blank_job.method.execute and not broke_down:
-                record.fingerprint = submitted.fingerprint(self.assignment)
+            self._regrading.stamp(name, record, submitted, complete)
             if record.failure:
                 record.failure = " ".join([record.failure, *submitted.left_out[:5]])
-                # Manual marks stay valid for the earlier answers, should those come back.
-                for cell, mark in (earlier[name] or Record()).marks.items():
-                    if cell in record.marks:
-                        record.marks[cell].basis = mark.basis
             else:
                 record.repairs += submitted.left_out[:20]
+        doubt_if_untouched(self.assignment, records, earlier)
         writer.enter(student, submitted.timestamp, records, earlier)
+        for master in self._masters:
+            show_questions(master, outcome[master.name])
         job = replace(self._blank_job, files=submitted.files)
         write_results(folder, job, outcome, int(str(self._options.permissions), 8))
         if self._course.directory.groupshared:

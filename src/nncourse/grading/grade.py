@@ -112,6 +112,8 @@ def _mark(repaired: Repaired, marks: dict[Placed, Mark], record: Record) -> None
             continue
         if original.role == "answer" and not cell.by_student and not repaired.failure:
             record.unanswered.append(original.grade_id)
+        if original.role == "answer":
+            record.answers[original.grade_id] = digest(cell.source)
         if original.points is None:
             continue
         answer = [c.source for c in own if c.master and c.master.exercise == original.exercise]

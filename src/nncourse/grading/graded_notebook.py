@@ -20,9 +20,7 @@ def write_notebook(
 ) -> bytes:
     stored: list[dict[str, Any]] = []
     if notes := record.notes():
-        items = "".join(f"<li>{html.escape(note)}</li>" for note in notes)
-        listed = inert_html(f"<b>Notes from the grader</b><ul>{items}</ul>")
-        stored.append(_for_markers(as_markdown(listed)))
+        stored.append(_listed("Notes from the grader", notes))
     room = _MOST_OUTPUT
     for cell in cells:
         entry = _store(cell)
@@ -45,6 +43,18 @@ def write_notebook(
             entry["id"] = next(n for n in (f"added-{number}", f"added-{number}x") if n not in ids)
     notebook = {"cells": stored, "metadata": master.metadata, "nbformat": 4, "nbformat_minor": 5}
     return json.dumps(notebook).encode()
+
+
+def with_questions(notebook: bytes, questions: list[str]) -> bytes:
+    """The graded notebook, opening with what its marker is asked to decide."""
+    stored = json.loads(notebook)
+    stored["cells"].insert(0, _listed("Please confirm", questions) | {"id": "nncourse-confirm"})
+    return json.dumps(stored).encode()
+
+
+def _listed(title: str, notes: list[str]) -> dict[str, Any]:
+    items = "".join(f"<li>{html.escape(note)}</li>" for note in notes)
+    return _for_markers(as_markdown(inert_html(f"<b>{title}</b><ul>{items}</ul>")))
 
 
 def _store(cell: Placed) -> dict[str, Any]:

@@ -55,7 +55,8 @@ def summarise(log: logging.Logger, records: dict[str, dict[str, Record]], awaiti
             errors = {cell: m.message for cell, m in r.marks.items() if m.mistake == CHECK_ERROR}
             unreliable |= {f"`{cell}`" for cell, text in errors.items() if text == UNRELIABLE}
             broken = [f"`{cell}`: {text}" for cell, text in errors.items() if text != UNRELIABLE]
-            kinds = (r.repairs, r.stops, r.doubts + broken, [r.failure] if r.failure else [])
+            asked = r.doubts + broken + r.confirmations()
+            kinds = (r.repairs, r.stops, asked, [r.failure] if r.failure else [])
             for (_, _, listed), notes in zip(groups, kinds, strict=True):
                 if notes:
                     listed.setdefault(student, []).extend(notes)

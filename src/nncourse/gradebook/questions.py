@@ -1,0 +1,49 @@
+"""What the instructor asks in each cell that carries points."""
+
+import re
+from dataclasses import dataclass
+
+from nncourse.course.assignment import Master
+from nncourse.files import digest
+
+_SUBHEADING = re.compile(r"^#{2,6} ", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Question:
+    points: float
+    texts: tuple[str, ...]  # its wording, and its test or marking guide
+    digest: str
+    counts: bool  # False for a test worth nothing, which need not wait for a person
+    answers: tuple[str, ...]  # the cells that it marks; a marker's comments are on these
+
+
+def questions(master: Master) -> dict[str, Question]:
+    """By grade id. A question's wording is the prose above its answer, and its heading's cell."""
+    found = {}
+    heading: list[str] = []
+    prose: list[str] = []
+    wording: list[str] = []
+    answers: list[str] = []
+    tested = False
+    for cell in master.cells:
+        if cell.role in ("answer", "task"):
+            wording, prose = heading + prose if prose or not wording else wording, []
+        elif cell.cell_type == "markdown":
+            if starts := [match.start() for match in _SUBHEADING.finditer(cell.source)]:
+                heading, prose = [cell.source[starts[-1] :]], [""]
+            else:
+                prose.append(cell.source)
+        if cell.role == "answer" and not cell.manual:
+            answers, tested = [*([] if tested else answers), cell.grade_id], False
+        if cell.points is None:
+            continue
+        tested |= cell.role == "test"
+        texts = tuple(
+            filter(None, [*wording, cell.guide if cell.role == "answer" else cell.source])
+        )
+        summed = digest(str(cell.points), *texts, cell.solution if cell.manual else "")
+        marked = (cell.grade_id,) if cell.manual else tuple(answers)
+        counts = cell.manual or cell.points > 0
+        found[cell.grade_id] = Question(cell.points, texts, summed, counts, marked)
+    return found
