@@ -39,10 +39,10 @@ def download(files):
     return "download.zip"
 
 
-def mark_by_hand(student):
+def mark_by_hand(student, score=1):
     with Course.load(Path.cwd()).gradebook() as gradebook:
         grade = gradebook.find_grade("tick-meaning", "warmup", NAME, student)
-        grade.manual_score, grade.needs_manual_grade = 1, False
+        grade.manual_score, grade.needs_manual_grade = score, False
         gradebook.db.commit()
 
 
@@ -51,8 +51,8 @@ def column(path, key, value):
         return {row[key]: row[value] for row in csv.DictReader(file)}
 
 
-def returned():
-    with zipfile.ZipFile(f"exports/{NAME}-feedback.zip") as archive:
+def returned(name="feedback"):
+    with zipfile.ZipFile(f"exports/{NAME}-{name}.zip") as archive:
         return sorted(archive.namelist())
 
 
@@ -88,8 +88,6 @@ def test_only_final_marks_go_back_to_canvas(canvas):
         "Student,ID,SIS User ID,SIS Login ID,Section,Lab 0: Warm-up (8)",
         "Points Possible,,,,,18.00",
         '"Ng, Jr., Zoë",11,007,zoe@example.edu,A,18',
-        '"Sample, Sam",12,008,sam@example.edu,A,',
-        '"Absent, Al",14,010,al@example.edu,A,EX',
     ]
     assert returned() == ["ngjrzoë_11_900_warmup-feedback.html"]
     assert "Absent" in Path(f"reports/{NAME}.html").read_text(encoding="utf-8")
@@ -97,6 +95,56 @@ def test_only_final_marks_go_back_to_canvas(canvas):
     Path("list.csv").write_text(CANVAS.replace("Lab 0: Warm-up", "First"), encoding="utf-8")
     assert "--column" in nncourse("export", NAME, "list.csv", status=1)
     nncourse("export", NAME, "list.csv", "--column", "First")
+
+
+def test_a_second_export_sends_only_what_changed(canvas):
+    def changes(number):
+        return column(f"exports/{NAME}-changes-{number}-canvas.csv", "ID", "Lab 0: Warm-up (8)")
+
+    nncourse("export", NAME, "list.csv")
+    mark_by_hand("sam-sample")
+    assert f"{NAME}-changes-1-canvas.csv" in nncourse("export", NAME, "list.csv")
+    assert "has changed" in nncourse("export", NAME, "list.csv")
+    mark_by_hand("zoe-ng-jr", 0)
+    nncourse("export", NAME, "list.csv")
+    assert [changes(1), changes(2)] == [{"": "18.00", "12": "18"}, {"": "18.00", "11": "16"}]
+    assert returned("changes-2-feedback") == ["ngjrzoë_11_900_warmup-feedback.html"]
+    everything = column(f"exports/{NAME}-canvas.csv", "ID", "Lab 0: Warm-up (8)")
+    assert everything == changes(1) | changes(2)
+
+
+@pytest.mark.parametrize("row", ["", "Points Possible,,,,,5,0,\n", "Points Possible,,,,,5,,\n"])
+def test_marks_are_not_exported_without_a_maximum(canvas, row):
+    header, _, *rows = CANVAS.splitlines(keepends=True)
+    Path("list.csv").write_text("".join([header, row, *rows]), encoding="utf-8")
+    assert "--out-of" in nncourse("export", NAME, "list.csv", status=1)
+    assert not Path("exports").exists()
+    nncourse("export", NAME, "list.csv", "--out-of", "50")
+    assert column(f"exports/{NAME}-canvas.csv", "ID", "Lab 0: Warm-up (8)")["11"] == "50"
+
+
+def test_anonymous_canvas_work_keeps_its_marking_when_it_is_named(canvas):
+    nncourse("grade", NAME, download({"anon_x1Y2z_950_warmup.ipynb": RIGHT}), status=1)
+    mark_by_hand("student-anon-x1y2z")
+    Path("list.csv").write_text(CANVAS.replace("EX", ""), encoding="utf-8")
+    assert "Post the assignment's grades" in nncourse("export", NAME, "list.csv")
+    named = download({"absental_14_950_warmup.ipynb": RIGHT})
+    nncourse("grade", NAME, named, "--roster", "list.csv", status=1)
+    nncourse("export", NAME, "list.csv")
+    assert column(f"exports/{NAME}-canvas.csv", "ID", "Lab 0: Warm-up (8)")["14"] == "18"
+
+
+def test_a_run_that_is_refused_changes_nothing(canvas):
+    def stored():
+        paths = [*Path("submitted").rglob("*.*"), *Path(".nncourse").rglob("receipts.json")]
+        return {path: path.read_bytes() for path in paths}
+
+    before = stored()
+    later = download({"samplesam_12_999_warmup.ipynb": RIGHT + " "})
+    with Course.load(Path.cwd()).lock(NAME):
+        refused = run(Path.cwd(), "nncourse", "grade", NAME, later, check=False)
+    assert "another command" in refused.stdout
+    assert stored() == before
 
 
 def test_the_plain_table_and_nbgraders_own_export(canvas):
@@ -145,6 +193,8 @@ def test_a_week_with_moodle_in_german(tmp_path, monkeypatch):
     nncourse("due", NAME, "2030-05-01 12:00")
     nncourse("roster", "list.csv")
     nncourse("extend", NAME, "b@example.edu", "3")
+    with Course.load(Path.cwd()).gradebook() as gradebook:
+        assert not gradebook.assignment_submissions(NAME)
 
     assert "time of hand-in is unknown" in nncourse("grade", NAME, download(files))
     mark_by_hand("sam-sample-71")
@@ -159,7 +209,60 @@ def test_a_week_with_moodle_in_german(tmp_path, monkeypatch):
 
     Path("list.csv").write_text(sheet.replace("3. Mai", "4. Mai"), encoding="cp1252")
     assert "handed in again" in nncourse("export", NAME, "list.csv")
-    assert column(marks, "E-Mail", "Bewertung")["b@example.edu"] == ""
+    assert column(marks, "E-Mail", "Bewertung") == {"a@example.edu": "80"}
+
+
+def test_moodle_groups_overrides_and_extensions(tmp_path, monkeypatch):
+    make_course(tmp_path / "course", NAME)
+    monkeypatch.chdir(tmp_path / "course")
+    configure("c.PerDayPenalty.percent_per_day = 10", "c.PerDayPenalty.timezone = 'Europe/Berlin'")
+    until = "Abgegeben - Erweiterung der Abgabe möglich bis: "
+    class_ = {  # group, status, the day due in Moodle. All hand in on the 6th.
+        "ann": ("Spät", "Abgegeben - 5 Tage zu spät", 1),
+        "bob": ("Spät", "Abgegeben - 5 Tage zu spät", 1),
+        "cy": ("Verlängert", until + "Samstag, 4. Mai 2030, 12.00", 1),
+        "di": ("Ausnahme", "Abgegeben", 7),
+        "ed": ("Unklar", until + "irgendwann 2030", 1),
+        "flo": ("Gemischt", until + "Montag, 6. Mai 2030, 12.00", 1),
+        "gus": ("Gemischt", "Abgegeben - 5 Tage zu spät", 1),
+    }
+    sheet = "ID;Name;E-Mail;Status;Beginn;Fällig;Ende;Gruppe;Bewertung;Bestwertung;Änderbar;"
+    sheet += "Abgabe;Bewertet;Kommentar\n" + "".join(
+        f"Teilnehmer/in{number};{name};{name}@example.edu;{status};1. April 2030, 00.00;"
+        f"{due}. Mai 2030, 12.00;;{group};;100,00;Ja;6. Mai 2030, 11.30;-;alt\n"
+        for number, (name, (group, status, due)) in enumerate(class_.items(), 1)
+    )
+    Path("list.csv").write_text(sheet, encoding="utf-8")
+    groups = dict.fromkeys(group for group, _, _ in class_.values())
+    files = {f"{g}_{7 - n}_assignsubmission_file/x.ipynb": RIGHT for n, g in enumerate(groups)}
+    nncourse("due", NAME, "2030-05-01 12:00")
+    told = nncourse("grade", NAME, download(files), "--roster", "list.csv")
+    assert "cannot be read" in told
+    assert "different deadlines" in told
+    for student in "ann", "cy", "di", "ed", "flo":
+        mark_by_hand(student)
+
+    def exported():
+        nncourse("export", NAME, "list.csv")
+        return column(f"exports/{NAME}-moodle.csv", "Name", "Bewertung")
+
+    settled = {"ann": "50", "bob": "50", "cy": "80", "di": "100"}
+    assert exported() == settled
+    assert returned() == [
+        f"{name}_{number}_assignsubmission_file_warmup-feedback.html"
+        for number, name in enumerate(settled, 1)
+    ]
+    nncourse("extend", NAME, "ed", "0")
+    nncourse("extend", NAME, "gus", "5")
+    assert exported() == settled | {"ed": "50", "flo": "100", "gus": "100"}
+    assert Path(f"exports/{NAME}-changes-1-moodle.csv").read_text("utf-8").splitlines()[:2] == [
+        "ID,Name,E-Mail,Bewertung,Bestwertung,Bewertet",
+        'Teilnehmer/in5,ed,ed@example.edu,50,"100,00",2099-01-01 00:00',
+    ]
+
+    assert "until you export with its worksheet" in nncourse("export", NAME)
+    assert not [name for name in returned() if "assignsubmission" in name]
+    assert column(f"exports/{NAME}-marks.csv", "student_id", "score")["bob"] == "4.5"
 
 
 def test_nbgraders_exchange_and_zip_collect_still_work(tmp_path, monkeypatch):
@@ -176,7 +279,6 @@ def test_nbgraders_exchange_and_zip_collect_still_work(tmp_path, monkeypatch):
     (archive / "ann_warmup.ipynb").write_text(RIGHT)
     # One process for all the steps, as each would take seconds to import nbgrader.
     steps = f"""
-import getpass
 import shutil
 from nbgrader.apps import NbGraderApp
 
@@ -188,10 +290,10 @@ for step in "generate_assignment", "release_assignment", "fetch_assignment":
 shutil.copyfile("{archive.as_posix()}/ann_warmup.ipynb", "{NAME}/warmup.ipynb")
 for step in "submit", "collect", "zip_collect", "autograde", "generate_feedback":
     nbgrader(step)
-nbgrader("release_feedback", "--student", getpass.getuser())
+nbgrader("release_feedback")
 nbgrader("fetch_feedback")
 """
-    run(root, "python", "-c", steps)
+    assert "cannot fetch feedback from it: ann." in run(root, "python", "-c", steps).stdout
     assert len(list(Path(NAME, "feedback").glob("*/warmup.html"))) == 1
     with Course.load(root).gradebook() as gradebook:
         assert [row.score for row in gradebook.assignment_submissions(NAME)] == [8, 8]

@@ -1,4 +1,4 @@
-"""Write CSV in which no text can be taken for a formula."""
+"""Write CSV in which no text can be taken for a formula; write and read its numbers."""
 
 import csv
 import io
@@ -21,3 +21,9 @@ def as_csv(rows: Iterable[Iterable[object]], encoding: str = "utf-8-sig") -> byt
 
 def points(value: float) -> str:
     return f"{value:.2f}".rstrip("0").rstrip(".")
+
+
+def read_number(text: str) -> float | None:
+    """With a decimal point or comma. `1,000` could be either of two numbers, so it is none."""
+    found = re.fullmatch(r"(?![1-9]\d{0,2},\d{3}$)\d{1,9}([.,]\d+)?(E[+-]\d\d)?", text)
+    return float(text.replace(",", ".")) if found else None

@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
+from nncourse.course.assignment import Assignment
 from nncourse.course.folder import Course
-from nncourse.course.source import load_assignment
 from nncourse.grading.coordinator import grade_class
 from nncourse.grading.progress import printable
 from nncourse.lms.collect import collect
-from nncourse.lms.export import export_grades, pack_feedback
+from nncourse.lms.deadlines import set_handed_in
+from nncourse.lms.export import Export
 from nncourse.lms.notes import intake_notes
 from nncourse.lms.roster import read_roster
 from nncourse.reports.class_report import write_report
@@ -17,20 +18,25 @@ _NOTES_SHOWN = 20
 
 
 def grade_download(
-    course: Course, assignment_name: str, download: Path, roster: Path | None = None
+    course: Course, assignment: Assignment, download: Path, roster: Path | None = None
 ) -> list[str]:
     """Returns the ids of the students who could not be graded."""
-    assignment = load_assignment(course, assignment_name)
-    collect(course, assignment, download, read_roster(roster) if roster else None)
-    return grade_collected(course, assignment_name)
+    with course.lock(assignment.name):
+        collect(course, assignment, download, read_roster(roster) if roster else None)
+        return _grade_collected(course, assignment)
 
 
-def grade_collected(course: Course, assignment_name: str, students: str = "*") -> list[str]:
-    ungraded = grade_class(course, load_assignment(course, assignment_name), students)
-    assignment = load_assignment(course, assignment_name)
+def grade_with_time(course: Course, assignment: Assignment, who: str, when: str) -> list[str]:
+    """Record when a student handed in. Returns their id if they could not be graded."""
+    with course.lock(assignment.name):
+        return _grade_collected(course, assignment, set_handed_in(course, assignment, who, when))
+
+
+def _grade_collected(course: Course, assignment: Assignment, students: str = "*") -> list[str]:
+    ungraded = grade_class(course, assignment, students)
     write_feedback(course, assignment, students)
     report = write_report(course, assignment)
-    notes = intake_notes(course, assignment_name)
+    notes = intake_notes(course, assignment.name)
     for subject, note in notes[:_NOTES_SHOWN]:
         course.log.warning("%s: %s", printable(subject), printable(note))
     if notes[_NOTES_SHOWN:]:
@@ -40,8 +46,14 @@ def grade_collected(course: Course, assignment_name: str, students: str = "*") -
 
 
 def export(
-    course: Course, assignment_name: str, worksheet: Path | None = None, column: str = ""
+    course: Course,
+    assignment: Assignment,
+    worksheet: Path | None = None,
+    column: str = "",
+    out_of: float | None = None,
 ) -> None:
-    final = export_grades(course, assignment_name, worksheet, column)
-    write_feedback(course, load_assignment(course, assignment_name))
-    pack_feedback(course, assignment_name, final)
+    with course.lock(assignment.name):
+        roster = read_roster(worksheet) if worksheet else None
+        pending = Export(course, assignment, roster, column, out_of)
+        write_feedback(course, assignment)
+        pending.write()

@@ -17,6 +17,7 @@ from nncourse import CourseError
 from nncourse.course.folder import Course
 from nncourse.course.source import load_assignment
 from nncourse.gradebook.lateness import LatePolicy, PerDayPenalty
+from nncourse.gradebook.receipts import Receipts
 from nncourse.lms import download, unpack
 from nncourse.lms.collect import collect
 from nncourse.lms.naming import sort_by_student
@@ -169,6 +170,117 @@ def test_moodle_namesakes_stay_apart_and_the_worksheet_joins_up_their_work(desk)
         assert {student.id for student in gradebook.students} == set(settled)
 
 
+def test_names_that_differ_only_in_punctuation_or_case_are_different_students(desk):
+    names = ["jo.ann", "joann", "Jo Ann", "jo-ann", "Sam", "sam", "sam-1"]
+    files = {f"{name}/x.ipynb": work(name) for name in names}
+    desk.collect(files)
+    first = desk.authors()
+    assert sorted(first.values()) == sorted(names)
+    assert first.items() >= {name: name for name in ("jo.ann", "joann", "jo-ann")}.items()
+    desk.collect(dict(reversed(files.items())))
+    assert desk.authors() == first
+
+    desk.collect({f"{name}/x.ipynb": work(name) for name in ("joann", "Sam")}, assignment=SECOND)
+    assert desk.authors(SECOND) == {"joann": "joann", "Sam": "Sam"}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "same"),
+    [
+        ("jo.ann/x.ipynb", "joann/x.ipynb", False),
+        ("jo-ann/x.ipynb", "joann/x.ipynb", False),
+        ("Jo Ann Lee_1_assignsubmission_file/x.ipynb", "Joann Lee.ipynb", False),
+        ("Jo Ann Lee_1_assignsubmission_file/x.ipynb", "jo_ann_lee.ipynb", True),
+        ("Al OBrien_1_assignsubmission_file/x.ipynb", "Al O'Brien.ipynb", True),
+    ],
+)
+def test_who_is_the_same_student_a_week_later(desk, first, second, same):
+    desk.collect({first: work("first")})
+    desk.collect({second: work("second")}, assignment=SECOND)
+    assert (desk.authors().keys() == desk.authors(SECOND).keys()) == same
+
+
+def test_receipts_with_folded_names_still_find_their_students(desk):
+    files = {f"{name}/x.ipynb": work(name) for name in ("Zoë Exämple", "jo.ann")}
+    desk.collect(files)
+    with desk.course.gradebook() as gradebook:
+        gradebook.add_student("namesake", first_name="Zoë", last_name="Exämple")
+    path = desk.course.root / ".nncourse/collected" / FIRST / "receipts.json"
+    students = {"zoe-example": {"key": ":zoeexample"}, "jo.ann": {"key": ":joann"}}
+    path.write_text(json.dumps({"students": students, "strays": {"old.zip": [["a", "b"]]}}))
+    desk.collect({"joann/x.ipynb": work("joann"), "Zoë Exämple/x.ipynb": work("again")})
+    assert desk.authors() == {"zoe-example": "again", "jo.ann": "jo.ann", "joann": "joann"}
+
+
+def test_any_form_of_work_in_a_flat_folder_is_its_students(desk):
+    files = {
+        "ann.ipynb": work("ann"),
+        "bob.txt": b"\xef\xbb\xbf" + work("bob"),
+        "cy.d.json": work("cy"),
+        "di - warmup.py": "def line(x): ...",
+        "ed.ipynb - Colab.pdf": "%PDF",
+        "flo": work("flo"),
+        "instructions.pdf": "%PDF",
+        "notes.txt": "Thursday's class",
+    }
+    desk.collect(files, "ID,Name\nann,\nbob,\ncy.d,\ndi,\ned,\n")
+    assert desk.course.students(FIRST) == ["ann", "bob", "cy.d", "di", "ed", "flo"]
+    assert "whose" in desk.notes("instructions.pdf")
+    assert "whose" in desk.notes("notes.txt")
+    assert "not on the roster" in desk.notes("flo")
+    assert "not on the roster" not in desk.notes("ann")
+
+    desk.collect(
+        {"ann/mine.ipynb": work("ann"), "ann/helpers.py": "", "readme.pdf": ""}, "", SECOND
+    )
+    desk.collect({"gus.ipynb": work("gus")}, assignment=SECOND)
+    assert desk.course.students(SECOND) == ["ann", "gus"]
+    assert "not on the roster" in desk.notes("gus", SECOND)
+
+
+def test_a_moodle_groups_number_is_never_a_participants(desk):
+    files = {
+        "Team 1.1_3_assignsubmission_file/x.ipynb": work("first"),
+        "Team 11_1_assignsubmission_file/x.ipynb": work("second"),
+        "Default group_assignsubmission_file/x.ipynb": work("rest"),
+        "Gone_2_assignsubmission_file/x.ipynb": work("gone"),
+    }
+    groups = {"ann": "Team 1.1", "bob": "Team 1.1", "cy": "Team 11", "di": "Default group"}
+    worksheet = MOODLE.replace("Status", "Status,Group") + "".join(
+        f"Participant {number},{name},{name}@example.edu,,{group},,9,Yes,-,-\n"
+        for number, (name, group) in enumerate(groups.items(), 1)
+    )
+    desk.collect(files)
+    for _ in range(2):
+        desk.collect(files, worksheet)
+        assert desk.authors() == {"ann": "first", "cy": "second", "di": "rest", "gone": "gone"}
+        assert Receipts(desk.course, FIRST).filed_under() == {"bob": "ann"}
+    assert "not on the roster" in desk.notes("gone")
+    with desk.course.gradebook() as gradebook:
+        assert {student.id for student in gradebook.students} == {*groups, "gone"}
+
+    desk.collect({"cy.ipynb": work("by mail")}, worksheet)
+    assert desk.authors()["cy"] == "by mail"
+
+
+def test_a_canvas_group_is_one_member_until_a_list_names_the_rest(desk):
+    gradebook = 'Student,ID,Section,Lab (1)\n"Test, Ann",11,A,\n"Test, Bob",12,A,\n'
+    groups = "name,canvas_user_id,group_name\nAnn Test,11,Team A\nBob Test,12,Team A\n"
+    desk.collect({"teama_11_900_x.ipynb": work("first")}, gradebook)
+    assert "no other member is named" in desk.notes("ann-test")
+    for roster in groups, gradebook:
+        desk.collect({"teama_11_900_x.ipynb": work("first")}, roster)
+        assert Receipts(desk.course, FIRST).filed_under() == {"bob-test": "ann-test"}
+    for roster, label, attachment, owner in (
+        (groups, "second", 950, 12),
+        (gradebook, "third", 990, 11),
+    ):
+        desk.collect({f"teama_{owner}_{attachment}_x.ipynb": work(label)}, roster)
+        ((student, author),) = desk.authors().items()
+        (member,) = {"ann-test", "bob-test"} - {student}
+        assert (author, Receipts(desk.course, FIRST).filed_under()) == (label, {member: student})
+
+
 def test_a_plain_roster_gives_the_ids_and_adds_who_handed_in_nothing(desk):
     roster = "Class list\n\nID;Name;E-mail\ns1;Wei Test;w@example.edu\ns2;Ng, Jr., Al;\n"
     desk.collect({"testwei_11_900_x.ipynb": work("wei")}, roster)
@@ -262,8 +374,16 @@ def test_the_penalty(options, hours, penalty):
 
 def test_times_are_read_in_the_courses_zone_and_never_guessed():
     policy = LatePolicy(Config({"PerDayPenalty": {"timezone": "Europe/Berlin"}}))
-    for text in "2030-07-01 14:00", "Montag, 1. Juli 2030, 14:00", "July 1, 2030, 12:00 PM UTC":
+    for text in (
+        *("2030-07-01 14:00", "Montag, 1. Juli 2030, 14:00", "July 1, 2030, 12:00 PM UTC"),
+        *("maanantai, 1. heinäkuuta 2030, 14.00", "1 July 2030, 2.00 PM", "2030.07.01 14.00"),
+        *("lundi 1 juillet 2030, 14 h 00", "1 juillet 2030 à 14h00", "2030年 7月 1日 14時00分"),
+    ):
         assert policy.read(text) == datetime(2030, 7, 1, 12)
-    for text, cause in ("01/07/2030 14:00", "day/month"), ("2030-07-01", "with a time"):
+    for text, cause in {
+        "01/07/2030 14:00": "day/month",
+        "2030-07-01": "with a time",
+        "13.07.30": "with a time",
+    }.items():
         with pytest.raises(CourseError, match=cause):
             policy.read(text)

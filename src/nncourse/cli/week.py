@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
+    from nncourse.course.assignment import Assignment
     from nncourse.course.folder import Course
 
 _TABLE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -16,6 +17,13 @@ def _course() -> "Course":
     from nncourse.course.folder import Course
 
     return Course.load(Path.cwd())
+
+
+def _load(assignment: str) -> tuple["Course", "Assignment"]:
+    from nncourse.course.source import load_assignment
+
+    course = _course()
+    return course, load_assignment(course, assignment)
 
 
 def _exit_if_any(ungraded: list[str]) -> None:
@@ -30,7 +38,8 @@ def _exit_if_any(ungraded: list[str]) -> None:
     "--roster",
     type=_TABLE,
     help="The Canvas gradebook, this assignment's Moodle grading worksheet, or a table of names. "
-    "It shows who handed in nothing and tells namesakes apart; Moodle's has the times of hand-in.",
+    "It shows who handed in nothing and tells namesakes apart. Moodle's also has the groups, "
+    "the extensions and the times of hand-in.",
 )
 def grade(assignment: str, download: Path, roster: Path | None) -> None:
     """Grade a download; write the feedback and the class report.
@@ -41,25 +50,30 @@ def grade(assignment: str, download: Path, roster: Path | None) -> None:
     """
     from nncourse.workflow import grade_download
 
-    _exit_if_any(grade_download(_course(), assignment, download, roster))
+    _exit_if_any(grade_download(*_load(assignment), download, roster))
 
 
 @click.command()
 @_assignment
 @click.argument("worksheet", type=_TABLE, required=False)
 @click.option("--column", default="", help="The heading to fill in, if its name does not tell.")
-def export(assignment: str, worksheet: Path | None, column: str) -> None:
+@click.option(
+    "--out-of",
+    type=click.FloatRange(0, 10**6, min_open=True),
+    help="The assignment's points in the LMS, if WORKSHEET does not say.",
+)
+def export(assignment: str, worksheet: Path | None, column: str, out_of: float | None) -> None:
     """Write marks and feedback to exports/, ready to upload.
 
     WORKSHEET is the Canvas gradebook or Moodle grading worksheet that you downloaded. Without it,
     you get a plain table with a column for each exercise. Marks that are not final are left
-    empty, and you are told whose and why.
+    out, and you are told whose and why. A later export also writes files of only what changed.
     """
     from nncourse import workflow
 
-    if column and not worksheet:
-        raise click.UsageError("--column needs a WORKSHEET.")
-    workflow.export(_course(), assignment, worksheet, column)
+    if (column or out_of) and not worksheet:
+        raise click.UsageError("--column and --out-of need a WORKSHEET.")
+    workflow.export(*_load(assignment), worksheet, column, out_of)
 
 
 @click.command()
@@ -87,7 +101,7 @@ def due(assignment: str, time: str) -> None:
     """
     from nncourse.lms.deadlines import set_due
 
-    click.echo(set_due(_course(), assignment, time))
+    click.echo(set_due(*_load(assignment), time))
 
 
 @click.command()
@@ -97,12 +111,12 @@ def due(assignment: str, time: str) -> None:
 def extend(assignment: str, student: str, days: float) -> None:
     """Give a student more days, before or after they hand in.
 
-    STUDENT is an id, an e-mail address or a name. DAYS replaces any earlier extension; 0 takes
-    it back.
+    STUDENT is an id, an e-mail address or a name. DAYS replaces any earlier extension, also
+    one already read from Moodle; 0 takes it back.
     """
     from nncourse.lms import deadlines
 
-    click.echo(deadlines.extend(_course(), assignment, student, days))
+    click.echo(deadlines.extend(*_load(assignment), student, days))
 
 
 @click.command("handed-in")
@@ -114,12 +128,9 @@ def handed_in(assignment: str, student: str, time: str) -> None:
 
     A Canvas download says only that work is late. STUDENT is as for `extend`, TIME as for `due`.
     """
-    from nncourse.lms.deadlines import set_handed_in
-    from nncourse.workflow import grade_collected
+    from nncourse.workflow import grade_with_time
 
-    course = _course()
-    student = set_handed_in(course, assignment, student, time)
-    _exit_if_any(grade_collected(course, assignment, student))
+    _exit_if_any(grade_with_time(*_load(assignment), student, time))
 
 
 COMMANDS: list[click.Command] = [grade, export, roster, due, extend, handed_in]

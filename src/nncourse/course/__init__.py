@@ -22,6 +22,7 @@ def configure(c: Config) -> None:
     ] + ["nncourse.course.release.KeepRunAllGoing"]
     c.AssignLatePenalties.plugin_class = "nncourse.gradebook.lateness.PerDayPenalty"
     c.ExportApp.plugin_class = "nncourse.lms.nbgrader_export.SafeCsvExport"
+    c.ExchangeFactory.release_feedback = "nncourse.lms.release_feedback.ReleaseToExchangeUsers"
 
     # nbgrader runs `alembic` by name to create a gradebook, even from an inactive environment.
     scripts, path = sysconfig.get_path("scripts"), os.environ.get("PATH", "")

@@ -113,7 +113,7 @@ def _one_week(course: Course, name: str, bank: Path) -> Path:
     collect(course, assignment, downloads / sample_class.DOWNLOAD, read_roster(gradebook))
     _nbgrader(course, "autograde", name)
     _mark_written_answers(course, assignment)
-    export(course, name, gradebook)  # writes the feedback too
+    export(course, assignment, gradebook, out_of=assignment.full_marks)  # writes the feedback too
     _print_marks(course, assignment)
     return write_report(course, assignment)
 

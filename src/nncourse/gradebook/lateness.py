@@ -2,7 +2,8 @@
 
 import math
 import re
-from datetime import UTC, datetime, tzinfo
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, tzinfo
 
 import dateparser
 from dateutil import tz
@@ -10,15 +11,16 @@ from nbgrader import api
 from nbgrader.plugins import LateSubmissionPlugin
 from nbgrader.preprocessors import AssignLatePenalties
 from sqlalchemy import select
-from sqlalchemy.orm import joinedload
 from traitlets import Float, TraitError, Unicode
 from traitlets.config import Config
 
 from nncourse import CourseError
 from nncourse.course.folder import Course
-from nncourse.gradebook.receipts import Receipts
+from nncourse.gradebook.receipts import Receipt, Receipts
 
 _DAY = 86_400
+# 14.30, 14 h 30 and 14時30分, but not the middle of 6.5.2030.
+_OTHER_CLOCK = re.compile(r"(?<![\d.])(\d{1,2})(?:\.|\s?[hu時时點点시]\s?)(\d\d)[分분]?(?!\.?\d)")
 
 
 class PerDayPenalty(LateSubmissionPlugin):
@@ -67,10 +69,12 @@ class LatePolicy:
     def read(self, text: str) -> datetime:
         """A date with a time of day, in any of the languages that Moodle writes them in."""
         readings: set[datetime | None] = set()
-        if re.search(r"\d:\d\d", text) and len(text) < 100:
+        if len(text) < 100 and (plain := _with_colon(text)):
             strict = {"STRICT_PARSING": True, "PARSERS": ["absolute-time"]}
             orders = ["YMD"] if re.match(r"\s*\d{4}\D", text) else ["DMY", "MDY"]
-            readings = {dateparser.parse(text, settings=strict | {"DATE_ORDER": o}) for o in orders}
+            readings = {
+                dateparser.parse(plain, settings=strict | {"DATE_ORDER": o}) for o in orders
+            }
         times = [reading for reading in readings if reading]
         if len(times) != 1:
             fault = "could be day/month or month/day" if times else "is not a date with a time"
@@ -82,37 +86,98 @@ class LatePolicy:
         return f"{time.replace(tzinfo=UTC).astimezone(self._zone):%a %d %b %Y, %H:%M %Z}"
 
 
-def seconds_late(
-    course: Course, gradebook: api.Gradebook, assignment_name: str
-) -> dict[str, float]:
-    """For each graded student, after any extension. `LatePolicy.penalty` says what it costs."""
-    submissions = gradebook.db.scalars(
-        select(api.SubmittedAssignment)
+def _with_colon(text: str) -> str:
+    """With the time of day written as 14:30; empty if there is none."""
+    if re.search(r"\d:\d\d", text):
+        return text
+    if not (clocks := list(_OTHER_CLOCK.finditer(text))):
+        return ""
+    clock = clocks[-1]
+    return f"{text[: clock.start()]} {clock[1]}:{clock[2]} {text[clock.end() :]}"
+
+
+@dataclass(frozen=True)
+class _Timing:
+    """One graded submission's."""
+
+    handed_in: datetime | None
+    due: datetime  # the assignment's
+    extension: timedelta  # granted here, not in the LMS
+    receipt: Receipt
+
+    @property
+    def deadline(self) -> datetime:
+        ours, moodles = self.due + self.extension, self.receipt.lms_due
+        return max(ours, moodles) if moodles and not self.receipt.overruled else ours
+
+    @property
+    def doubt(self) -> str:
+        """Why the deadline is unsure, if it makes a difference."""
+        receipt, time = self.receipt, self.handed_in
+        if time is None or receipt.overruled:
+            return ""
+        if receipt.lms_due and receipt.lms_due < min(self.due, time):
+            return "Moodle has an earlier deadline for this student than `nncourse due` set."
+        return receipt.due_doubt if time > self.deadline else ""
+
+
+def _timings(gradebook: api.Gradebook, assignment: str, receipts: Receipts) -> dict[str, _Timing]:
+    submission, timings = api.SubmittedAssignment, {}
+    rows = (
+        select(submission.student_id, submission.timestamp, submission.extension)
+        .add_columns(api.Assignment.duedate)
         .join(api.Assignment)
-        .where(api.Assignment.name == assignment_name)
-        .options(joinedload(api.SubmittedAssignment.assignment))
+        .where(api.Assignment.name == assignment, api.Assignment.duedate.is_not(None))
     )
-    return {row.student_id: row.total_seconds_late if row.duedate else 0 for row in submissions}
+    for student, time, extension, due in gradebook.db.execute(rows):
+        receipt = receipts.students.get(student) or Receipt()
+        members = filter(None, map(receipts.students.get, receipt.members))
+        in_advance = timedelta(days=max(r.extra_days for r in [receipt, *members]))
+        timings[student] = _Timing(time, due, extension or in_advance, receipt)
+    return timings
 
 
-def unsettled_lateness(course: Course, assignment_name: str) -> dict[str, str]:
+def seconds_late(course: Course, gradebook: api.Gradebook, assignment: str) -> dict[str, float]:
+    """For the graded students who were late. `LatePolicy.penalty` says what it costs."""
+    return {
+        student: (timing.handed_in - timing.deadline).total_seconds()
+        for student, timing in _timings(gradebook, assignment, Receipts(course, assignment)).items()
+        if timing.handed_in and timing.handed_in > timing.deadline
+    }
+
+
+def unsettled_lateness(course: Course, assignment: str) -> dict[str, str]:
     """The students whose late penalty cannot be worked out, and how to settle it."""
     if not LatePolicy(course.config).penalises:
         return {}
+    receipts, unsettled = Receipts(course, assignment), {}
     with course.gradebook() as gradebook:
-        due = gradebook.db.scalar(select(api.Assignment.duedate).filter_by(name=assignment_name))
-    receipts, unsettled = Receipts(course, assignment_name), {}
-    by_hand = f"`nncourse handed-in {assignment_name} STUDENT TIME`"
+        due = gradebook.db.scalar(select(api.Assignment.duedate).filter_by(name=assignment))
+        timings = _timings(gradebook, assignment, receipts)
+    handed_in = f"`nncourse handed-in {assignment} STUDENT TIME`"
+    extend = f"`nncourse extend {assignment} STUDENT DAYS`"
     for student, receipt in receipts.students.items():
         folder = receipts.folder(student)
         if receipt.late and not due:
             unsettled[student] = "Canvas marks this work late. Set the deadline: `nncourse due`."
-        elif due and folder.exists() and not (folder / "timestamp.txt").exists():
+        elif not (due and receipt.versions and folder.exists()):
+            continue
+        elif not (folder / "timestamp.txt").exists():
             if receipt.late:
-                unsettled[student] = f"Canvas marks this work late. Say when it came: {by_hand}."
+                unsettled[student] = f"Canvas marks this work late. Say when it came: {handed_in}."
             elif receipt.late is None:
                 unsettled[student] = (
                     "The time of hand-in is unknown. Grade again with --roster and a table that "
-                    f"has it, such as Moodle's worksheet, or use {by_hand}."
+                    f"has it, such as Moodle's worksheet, or use {handed_in}."
                 )
+        elif _in_another_calendar(receipt, due):
+            unsettled[student] = f"The roster's year is not the deadline's. Use {handed_in}."
+        elif student in timings and (doubt := timings[student].doubt):
+            unsettled[student] = f"{doubt} Say how many extra days they have, if only 0: {extend}."
     return unsettled
+
+
+def _in_another_calendar(receipt: Receipt, due: datetime) -> bool:
+    """Moodle can count years as Thailand or Iran does."""
+    year = receipt.lms_time[:4]
+    return bool(year) and not receipt.time_by_hand and abs(int(year) - due.year) > 100

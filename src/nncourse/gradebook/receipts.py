@@ -1,29 +1,50 @@
 """What was collected for an assignment, and from where. Kept in the course's .nncourse folder."""
 
-import json
 import shutil
-from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
 
 from nncourse import CourseError
 from nncourse.course.folder import Course
 from nncourse.files import Files, write_whole
 
 
-@dataclass
-class Receipt:
+class Receipt(BaseModel):
+    """One student's. Times are in UTC."""
+
     key: str = ""  # who the download said they were
-    versions: list[str] = field(default_factory=list)  # digests of their work, the latest last
+    versions: list[str] = []  # digests of their work, the latest last
     recognised: bool = False  # the latest has a notebook of this assignment
     attachment: int = 0
     late: bool | None = None  # Canvas's verdict
-    lms_time: str = ""  # in UTC
+    lms_time: str = ""
     time_by_hand: bool = False
     return_prefix: str = ""
     by_name: bool = False  # these two are as in `Match`
     namesakes: bool = False
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = []
+
+    group: str = ""  # its name, if the work is a group's
+    members: list[str] = []  # the others who share the mark
+
+    extra_days: float = 0  # from `nncourse extend`, which may come before the work
+    lms_due: datetime | None = None  # their own deadline in Moodle
+    due_doubt: str = ""  # why Moodle's deadline for them is not known
+    overruled: bool = False  # `nncourse extend` came after those two, and counts in their place
+
+    @property
+    def anonymous(self) -> bool:
+        return self.key.startswith("canvas:anon-")
+
+
+class _Stored(BaseModel):
+    students: dict[str, Receipt]
+    strays: dict[str, list[tuple[str, str]]]  # (file, sentence), by download
+    listed: set[str] = set()  # the students on this assignment's rosters
+    exported: dict[str, str] = {}  # each mark and page as it was last exported for the LMS
+    corrections: int = 0  # how many later exports have changed any of those
 
 
 class Receipts:
@@ -31,28 +52,34 @@ class Receipts:
         self._course, self._assignment = course, assignment
         self._state = course.root / ".nncourse" / "collected" / assignment
         self._path = self._state / "receipts.json"
-        self.students: dict[str, Receipt] = {}
-        self.strays: dict[str, list[list[str]]] = {}  # [file, sentence], by download
-        if self._path.exists():
-            try:
-                stored = json.loads(self._path.read_bytes())
-                self.students = {s: Receipt(**r) for s, r in stored["students"].items()}
-                self.strays = stored["strays"]
-            except (ValueError, TypeError, KeyError) as error:
-                raise CourseError(
-                    f"{self._path} is damaged. Delete it and grade the download again."
-                ) from error
+        try:
+            self._stored = _Stored.model_validate_json(self._path.read_bytes())
+        except FileNotFoundError:
+            self._stored = _Stored(students={}, strays={})
+        except ValidationError as error:
+            raise CourseError(
+                f"{self._path} is damaged. Restore it from a backup; or delete it, grade the "
+                "download again, and repeat any `nncourse extend` given before the work came."
+            ) from error
+        self.students, self.strays = self._stored.students, self._stored.strays
+        self.listed, self.exported = self._stored.listed, self._stored.exported
 
     def of(self, student: str) -> Receipt:
         return self.students.setdefault(student, Receipt())
+
+    def filed_under(self) -> dict[str, str]:
+        """For each member of a group, the fellow member under whose id its work and marks are."""
+        return {member: s for s, receipt in self.students.items() for member in receipt.members}
+
+    def next_correction(self) -> int:
+        self._stored.corrections += 1
+        return self._stored.corrections
 
     def folder(self, student: str) -> Path:
         return self._course.submitted(student, self._assignment)
 
     def save(self) -> None:
-        students = {student: asdict(receipt) for student, receipt in self.students.items()}
-        stored = {"students": students, "strays": self.strays}
-        write_whole(self._path, json.dumps(stored, indent=1).encode())
+        write_whole(self._path, self._stored.model_dump_json(indent=1).encode())
 
     def file_work(self, student: str, files: Files) -> Path | None:
         """Put work in submitted/. Returns where the work that it replaces is now kept."""

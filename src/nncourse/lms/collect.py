@@ -12,7 +12,7 @@ from nncourse.gradebook.lateness import LatePolicy
 from nncourse.gradebook.receipts import Receipt, Receipts
 from nncourse.lms.download import Entry, open_download
 from nncourse.lms.enrol import enrol
-from nncourse.lms.naming import HandIn, is_work, sort_by_student
+from nncourse.lms.naming import HandIn, sort_by_student
 from nncourse.lms.roster import Roster
 from nncourse.lms.unpack import LITTER, Fate, Unpacked
 from nncourse.spreadsheet import as_csv
@@ -26,11 +26,14 @@ def collect(course: Course, assignment: Assignment, download: Path, roster: Rost
     with open_download(download) as entries:
         hand_ins, strays = sort_by_student(entries, [name, *(m.name for m in assignment.notebooks)])
         _refuse_unrelated(download, hand_ins, assignment)
-        listed, handed_in = enrol(course, name, receipts, roster, hand_ins)
+        enrolled = enrol(course, name, receipts, roster, hand_ins)
+        listed, handed_in = enrolled.listed, enrolled.handed_in
+        owned = {hand_in.key for hand_in in handed_in.values()}
+        strays += [upload.entry for h in hand_ins if h.key not in owned for upload in h.uploads]
 
         account = [("", _stray(entry)) for entry in strays]
         receipts.strays[download.resolve().name] = [
-            [fate.file, f"Set aside. {fate.reason}"] for _, fate in account if fate.needs_person
+            (fate.file, f"Set aside. {fate.reason}") for _, fate in account if fate.needs_person
         ]
         try:
             for student, hand_in in handed_in.items():
@@ -76,7 +79,7 @@ def _stray(entry: Entry) -> Fate:
     if entry.is_litter:
         return Fate(str(entry.path), "set aside", LITTER)
     reason = "Its name does not say whose it is."
-    return Fate(str(entry.path), "set aside", reason, needs_person=is_work(entry.path))
+    return Fate(str(entry.path), "set aside", reason, needs_person=True)
 
 
 def _receive(
@@ -99,7 +102,7 @@ def _receive(
         if kept := receipts.file_work(student, work.files):
             notes.append(f"This replaces earlier work, which is kept in {kept}.")
     receipt.recognised = work.recognised
-    if hand_in.lms or not receipt.key:  # work sent by e-mail is still returned through the LMS
+    if hand_in.lms or not receipt.return_prefix:  # e-mailed work is still returned through the LMS
         receipt.key, receipt.attachment = hand_in.key, attachment
         receipt.return_prefix = hand_in.return_prefix
     if hand_in.late is not None:

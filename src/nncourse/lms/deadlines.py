@@ -1,59 +1,94 @@
 """Set due dates, extensions and times of hand-in."""
 
-from datetime import timedelta
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, timedelta
+from functools import cache
 
 from nbgrader import api
 
 from nncourse import CourseError
+from nncourse.course.assignment import Assignment
 from nncourse.course.folder import Course
-from nncourse.course.source import load_assignment
 from nncourse.gradebook.lateness import LatePolicy
 from nncourse.gradebook.mirror import mirror_source
-from nncourse.gradebook.receipts import Receipts
+from nncourse.gradebook.receipts import Receipt, Receipts
 from nncourse.gradebook.writer import refresh_late_penalties
 from nncourse.lms.people import Students
+from nncourse.lms.roster import Listed
 
 
-def set_due(course: Course, assignment_name: str, when: str) -> str:
-    assignment, policy = load_assignment(course, assignment_name), LatePolicy(course.config)
+def set_due(course: Course, assignment: Assignment, when: str) -> str:
+    policy = LatePolicy(course.config)
     due = policy.read(when)
-    with course.gradebook() as gradebook:
+    with course.lock(assignment.name), course.gradebook() as gradebook:
         mirror_source(gradebook, assignment)
-        gradebook.update_or_create_assignment(assignment_name, duedate=due)
-        refresh_late_penalties(course, gradebook, assignment_name)
+        gradebook.update_or_create_assignment(assignment.name, duedate=due)
+        refresh_late_penalties(course, gradebook, assignment.name)
     hint = " Late work costs nothing until you set c.PerDayPenalty.percent_per_day."
-    return f"{assignment_name} is due on {policy.show(due)}.{'' if policy.penalises else hint}"
+    return f"{assignment.name} is due on {policy.show(due)}.{'' if policy.penalises else hint}"
 
 
-def extend(course: Course, assignment_name: str, who: str, days: float) -> str:
-    assignment, policy = load_assignment(course, assignment_name), LatePolicy(course.config)
-    with course.gradebook() as gradebook:
+def extend(course: Course, assignment: Assignment, who: str, days: float) -> str:
+    name, policy = assignment.name, LatePolicy(course.config)
+    with course.lock(name), course.gradebook() as gradebook:
         mirror_source(gradebook, assignment)
-        student, row = Students(gradebook).find(who), gradebook.find_assignment(assignment_name)
-        if row.duedate is None:
-            raise CourseError(f"{assignment_name} has no due date. Set one with `nncourse due`.")
-        try:
-            submission = gradebook.find_submission(assignment_name, student)
-        except api.MissingEntry:
-            # nbgrader keeps an extension on the submission. With no notebooks, it holds no marks.
-            submission = api.SubmittedAssignment(assignment_id=row.id, student_id=student)
-            gradebook.db.add(submission)
-        submission.extension = timedelta(days=days) or None
-        gradebook.db.commit()
-        refresh_late_penalties(course, gradebook, assignment_name)
-        return f"For {student}, {assignment_name} is due on {policy.show(submission.duedate)}."
+        student, due = Students(gradebook).find(who), gradebook.find_assignment(name).duedate
+        if due is None:
+            raise CourseError(f"{name} has no due date. Set one with `nncourse due`.")
+        receipts = Receipts(course, name)
+        owner = receipts.filed_under().get(student, student)
+        receipt = receipts.of(owner)
+        for member in owner, *receipt.members:
+            receipts.of(member).extra_days = days
+        receipt.overruled = True
+        receipts.save()
+        # nbgrader keeps an extension on the submission, but an empty one would lower its averages.
+        with suppress(api.MissingEntry):
+            gradebook.find_submission(name, owner).extension = timedelta(days=days) or None
+            gradebook.db.commit()
+        refresh_late_penalties(course, gradebook, name)
+    whom = f"the group {receipt.group}" if receipt.members else student
+    return f"For {whom}, {name} is due on {policy.show(due + timedelta(days=days))}."
 
 
-def set_handed_in(course: Course, assignment_name: str, who: str, when: str) -> str:
-    """Returns the student's id. The gradebook learns the time when their work is next graded."""
-    load_assignment(course, assignment_name)
+def set_handed_in(course: Course, assignment: Assignment, who: str, when: str) -> str:
+    """Returns the id that the work is under. The gradebook learns the time when it is graded."""
     time = LatePolicy(course.config).read(when)
     with course.gradebook() as gradebook:
         student = Students(gradebook).find(who)
-    receipts = Receipts(course, assignment_name)
+    receipts = Receipts(course, assignment.name)
+    student = receipts.filed_under().get(student, student)
     if not receipts.folder(student).exists():
-        raise CourseError(f"No work of {student} has been collected for {assignment_name}.")
+        raise CourseError(f"No work of {student} has been collected for {assignment.name}.")
     receipts.stamp(student, time)
     receipts.of(student).time_by_hand = True
     receipts.save()
     return student
+
+
+def note_lms_deadlines(course: Course, receipts: Receipts, listed: dict[str, Listed]) -> None:
+    """Keep the extensions and overrides that a Moodle worksheet shows."""
+    read = cache(LatePolicy(course.config).read)
+    for student in receipts.students.keys() & listed.keys():
+        receipt = receipts.students[student]
+        written = {listed[s].due for s in [student, *receipt.members] if s in listed}
+        due, doubt = _lms_deadline(written, receipt, read)
+        if (due, doubt) != (receipt.lms_due, receipt.due_doubt):
+            receipt.lms_due, receipt.due_doubt, receipt.overruled = due, doubt, False
+
+
+def _lms_deadline(
+    written: set[str], receipt: Receipt, read: Callable[[str], datetime]
+) -> tuple[datetime | None, str]:
+    """The deadline, or why it is not known. `written` has that of each member of a group."""
+    if len(written) > 1:
+        return None, "Moodle gives the members of this group different deadlines."
+    if text := min(written):
+        try:
+            return read(text), ""
+        except CourseError:
+            return None, f"Moodle's deadline for this student cannot be read: {text[:100]!r}."
+    if receipt.lms_due:  # it was taken back, or this worksheet is older than the last
+        return None, "An earlier worksheet gave this student a deadline that this one does not."
+    return None, receipt.due_doubt

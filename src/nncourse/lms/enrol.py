@@ -1,18 +1,25 @@
 """Join a roster, a download and the work already collected, student by student."""
 
-import shutil
-from contextlib import suppress
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
-
-from nbgrader import api
-from sqlalchemy import select
 
 from nncourse import CourseError
 from nncourse.course.folder import Course
-from nncourse.gradebook.receipts import Receipt, Receipts
-from nncourse.lms.naming import HandIn
-from nncourse.lms.people import Person, Students
+from nncourse.gradebook.receipts import Receipts
+from nncourse.lms.authors import Authors, find_authors
+from nncourse.lms.class_list import add_to_class_list, class_list
+from nncourse.lms.deadlines import note_lms_deadlines
+from nncourse.lms.naming import HandIn, as_collected
+from nncourse.lms.people import Match, Person, Students, folded
+from nncourse.lms.refile import forget_if_unused, refile
 from nncourse.lms.roster import Listed, Roster, read_roster
+
+
+@dataclass(frozen=True)
+class Enrolled:
+    listed: dict[str, Listed]  # by student id
+    handed_in: dict[str, HandIn]  # likewise; documents named after nobody known are left out
 
 
 def add_roster(course: Course, path: Path) -> dict[str, Person]:
@@ -23,6 +30,7 @@ def add_roster(course: Course, path: Path) -> dict[str, Person]:
     with course.gradebook() as gradebook:
         matches = Students(gradebook).identify(people)
         gradebook.db.commit()
+    add_to_class_list(course, (match.student for match in matches))
     return {match.student: person for match, person in zip(matches, people, strict=True)}
 
 
@@ -32,100 +40,119 @@ def enrol(
     receipts: Receipts,
     roster: Roster | None,
     hand_ins: list[HandIn],
-) -> tuple[dict[str, Listed], dict[str, HandIn]]:
-    """Both by student id. Work filed under a stand-in id moves to the student it proves to be."""
+) -> Enrolled:
+    """Work that is filed under the wrong id moves to the student whose it proves to be."""
     rows = roster.listed if roster else []
-    filed = {receipt.key: student for student, receipt in receipts.students.items()}
-    # An attachment keeps its number when Canvas stops hiding who sent it.
-    attached = {r.attachment: student for student, r in receipts.students.items() if r.attachment}
-    keys = [HandIn(roster.lms, row.person).key for row in rows] if roster and roster.lms else []
-    if roster:
-        _refuse_foreign(roster, keys, [*filed, *(hand_in.key for hand_in in hand_ins)])
-
     with course.gradebook() as gradebook:
         students = Students(gradebook)
-        rows_were = [filed.get(key, "") for key in keys]
-        of_rows = students.identify([row.person for row in rows], rows_were)
-        on_roster = dict(zip(keys, of_rows, strict=False))
+        work, filed = _all_work(receipts, students, hand_ins)
+        authors = find_authors(roster, list(work.values())) if roster else {}
+        _follow_groups(authors, work, filed)
 
-        were = [filed.get(h.key) or attached.get(h.uploads[0].attachment, "") for h in hand_ins]
-        people = [
-            Person(student_id=on_roster[h.key].student) if h.key in on_roster else h.person
-            for h in hand_ins
-        ]
-        of_work = students.identify(people, were)
+        were = {a.rows[0].row: filed.get(key, "") for key, a in authors.items() if not a.group}
+        matches = students.identify([r.person for r in rows], [were.get(r.row, "") for r in rows])
+        of_row = {row.row: match for row, match in zip(rows, matches, strict=True)}
+        listed = {of_row[row.row].student: row for row in rows}
+        owners = {
+            key: _owner(receipts, work[key], filed.get(key, ""), found, of_row)
+            for key, found in authors.items()
+        }
+
+        def identify(unowned: list[HandIn], others: Iterable[str]) -> None:
+            people, keys = [h.person for h in unowned], [h.key for h in unowned]
+            matches = students.identify(people, [filed.get(key, "") for key in keys], others)
+            owners.update(zip(keys, matches, strict=True))
+
+        if roster and roster.lms == "moodle":  # work with no row is not a listed namesake's
+            identify(
+                [h for h in work.values() if h.lms == "moodle" and h.key not in owners], listed
+            )
+        rest = [hand_in for hand_in in hand_ins if hand_in.key not in owners]
+        if rows or class_list(course):  # `instructions.pdf` is no student's
+            rest = [h for h in rest if not h.loose_documents or students.knows(h.person)]
+        identify(rest, [match.student for key, match in owners.items() if work[key].uploads])
         gradebook.db.flush()
-        for old, match in [
-            *zip(rows_were, of_rows, strict=False),
-            *zip(were, of_work, strict=True),
-        ]:
-            if old in receipts.students and old != match.student:
-                _refile(course, gradebook, assignment, receipts, old, match.student)
+
+        moves = [(filed[key], match.student) for key, match in owners.items() if key in filed]
+        for old, new in sorted(moves, key=lambda move: receipts.folder(move[1]).exists()):
+            if old != new:
+                refile(course, gradebook, assignment, receipts, old, new)
+                if old not in listed:
+                    forget_if_unused(course, gradebook, old)
         gradebook.db.commit()
 
-    for hand_in, match, old in zip(hand_ins, of_work, were, strict=True):
-        if hand_in.key in on_roster or match.student != old:
+    for student in (match.student for match in matches if match.by_name):
+        if student in receipts.students:
+            receipts.of(student).by_name = True
+    for key, match in owners.items():
+        if key in authors or filed.get(key) != match.student:
             receipt = receipts.of(match.student)
-            receipt.by_name = match.by_name
-            receipt.namesakes = on_roster.get(hand_in.key, match).namesakes
-    for match in of_rows:
-        receipt = receipts.students.get(match.student, Receipt())
-        if receipt.key in on_roster:
-            receipt.by_name, receipt.namesakes = False, match.namesakes
-        elif match.by_name:
-            receipt.by_name = True
-    return (
-        {match.student: row for match, row in zip(of_rows, rows, strict=True)},
-        {match.student: hand_in for match, hand_in in zip(of_work, hand_ins, strict=True)},
-    )
+            receipt.by_name = match.by_name and key not in authors
+            receipt.namesakes = match.namesakes
+    if roster:
+        _note_groups(receipts, authors, owners, of_row, names_groups=any(r.groups for r in rows))
+        receipts.listed.update(listed)
+        add_to_class_list(course, listed)
+        if roster.lms == "moodle":
+            note_lms_deadlines(course, receipts, listed)
+    return Enrolled(listed, {owners[h.key].student: h for h in hand_ins if h.key in owners})
 
 
-def _refuse_foreign(roster: Roster, keys: list[str], work: list[str]) -> None:
-    """Moodle numbers participants afresh for each assignment."""
-    ours = {key for key in work if key.startswith("moodle:")}
-    if roster.lms == "moodle" and ours and ours.isdisjoint(keys):
-        raise CourseError(
-            f"{roster.path} has none of the participants who handed in. Download the grading "
-            "worksheet of this assignment: Moodle's numbers differ from one to the next."
-        )
+def _all_work(
+    receipts: Receipts, students: Students, hand_ins: list[HandIn]
+) -> tuple[dict[str, HandIn], dict[str, str]]:
+    """The new work and the work collected before; and whose id each is filed under. By key."""
+    filed = {receipt.key: student for student, receipt in receipts.students.items() if receipt.key}
+    # An attachment keeps its number when Canvas stops hiding who sent it.
+    attached = {r.attachment: r.key for r in receipts.students.values() if r.attachment}
+    for hand_in in (hand_in for hand_in in hand_ins if hand_in.key not in filed):
+        # Some receipts have a folder's name without its case and punctuation.
+        folded_key = f":{folded(hand_in.name)}"
+        if folded_key in filed and students.name(filed[folded_key]) == hand_in.person.name:
+            filed[hand_in.key] = filed.pop(folded_key)
+        elif (key := attached.get(hand_in.uploads[0].attachment)) in filed:
+            filed[hand_in.key] = filed.pop(key)
+    earlier = (as_collected(receipts.students[student]) for student in filed.values())
+    work = {h.key: h for h in earlier if h and h.key in filed}
+    return work | {hand_in.key: hand_in for hand_in in hand_ins}, filed
 
 
-def _refile(
-    course: Course,
-    gradebook: api.Gradebook,
-    assignment: str,
-    receipts: Receipts,
-    old: str,
-    new: str,
+def _owner(
+    receipts: Receipts, hand_in: HandIn, was: str, authors: Authors, of_row: dict[int, Match]
+) -> Match:
+    """A group's work is filed under one member, so that it is graded and marked once."""
+
+    def rank(row: Listed) -> tuple[bool, ...]:
+        student, user = of_row[row.row].student, hand_in.person.lms_user_id
+        named_by_canvas = bool(user) and row.person.lms_user_id == user
+        return named_by_canvas, student == was, not receipts.folder(student).exists()
+
+    return of_row[max(authors.rows, key=rank).row]
+
+
+def _follow_groups(
+    authors: dict[str, Authors], work: dict[str, HandIn], filed: dict[str, str]
 ) -> None:
-    """Move one assignment's work, with its marks and comments, from one id to another."""
-    if course.submitted(new, assignment).exists() and course.submitted(old, assignment).exists():
-        raise CourseError(
-            f"{old} and {new} are one student, but both have work for {assignment}. "
-            f"Move the one that should not count out of {course.submitted(old, assignment)} or "
-            f"{course.submitted(new, assignment)}."
-        )
-    rows = select(api.SubmittedAssignment).where(api.SubmittedAssignment.student_id.in_([old, new]))
-    submissions = gradebook.db.scalars(rows).all()
-    here = {row.student_id: row for row in submissions if row.assignment.name == assignment}
-    if old in here and not (new in here and here[new].notebooks):
-        if new in here:  # an extension, granted in advance
-            here[old].extension = here[new].extension
-            gradebook.db.delete(here[new])
-            gradebook.db.flush()
-        here[old].student_id = new
-    gradebook.db.commit()
-    for step in course.submitted, course.autograded, course.feedback:
-        source, target = step(old, assignment), step(new, assignment)
-        if source.exists() and not target.exists():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(source, target)
-            with suppress(OSError):
-                source.parent.rmdir()
-    receipts.students[new] = receipts.students.pop(old)
-    receipts.save()
+    """Canvas may name another member in a later download. The work is still that group's."""
+    latest = {a.group: key for key, a in authors.items() if a.group and key not in filed}
+    for key in [key for key in authors if not work[key].uploads]:
+        if authors[key].group in latest:
+            filed[latest.pop(authors.pop(key).group)] = filed.pop(key)
+            del work[key]
 
-    student = gradebook.find_student(old)
-    has_work = any(course.submitted(old, name).exists() for name in course.assignments())
-    if not (has_work or student.submissions or student.email or student.lms_user_id):
-        gradebook.db.delete(student)
+
+def _note_groups(
+    receipts: Receipts,
+    authors: dict[str, Authors],
+    owners: dict[str, Match],
+    of_row: dict[int, Match],
+    names_groups: bool,
+) -> None:
+    with_work = {match.student for match in owners.values()}
+    for key in authors:
+        receipt = receipts.of(owners[key].student)
+        # Canvas's gradebook has no groups, and must not undo what a list of groups has said.
+        if names_groups or not receipt.members:
+            members = (of_row[row.row].student for row in authors[key].rows)
+            receipt.group = authors[key].group
+            receipt.members = [member for member in members if member not in with_work]

@@ -10,82 +10,163 @@ from pathlib import Path
 from nncourse import CourseError
 from nncourse.course.assignment import Assignment
 from nncourse.course.folder import Course
-from nncourse.course.source import load_assignment
-from nncourse.files import write_whole
+from nncourse.files import Files, digest, write_whole
 from nncourse.gradebook.lateness import LatePolicy
 from nncourse.gradebook.marks import StudentMarks, read_marks
 from nncourse.gradebook.receipts import Receipts
+from nncourse.lms.class_list import class_list
 from nncourse.lms.enrol import enrol
-from nncourse.lms.notes import matched_by_name
-from nncourse.lms.roster import Listed, read_roster
+from nncourse.lms.naming import moodle_prefix
+from nncourse.lms.notes import group_note, matched_by_name
+from nncourse.lms.roster import Listed, Roster
 from nncourse.lms.worksheets import Worksheet
 from nncourse.spreadsheet import as_csv, points
 
-
-def export_grades(
-    course: Course, assignment_name: str, worksheet: Path | None = None, column: str = ""
-) -> list[str]:
-    """Fill in `worksheet`, or else write a plain table. Returns the students with final marks."""
-    assignment = load_assignment(course, assignment_name)
-    if not course.graded_students(assignment_name):
-        raise CourseError(f"Nothing of {assignment_name} is graded yet. Run `nncourse grade`.")
-    receipts = Receipts(course, assignment_name)
-    roster = read_roster(worksheet) if worksheet else None
-    if roster:
-        sheet = Worksheet(roster, assignment_name, column)
-        listed, _ = enrol(course, assignment_name, receipts, roster, [])
-        receipts.save()
-    marks, unlisted = read_marks(course, assignment), []
-
-    if roster:
-        _compare(course, marks, listed, receipts, roster.path)
-        unlisted = sorted(marks.keys() - listed.keys())
-        scores = {
-            listed[student].row: None if result.not_final else result.score
-            for student, result in marks.items()
-            if student in listed
-        }
-        table = as_csv(sheet.filled(scores, assignment.full_marks, course.log))
-    else:
-        table = as_csv(_plain_table(course, assignment, marks))
-    path = course.root / "exports" / f"{assignment_name}-{roster.lms if roster else 'marks'}.csv"
-    write_whole(path, table)
-
-    final = [s for s, result in marks.items() if not result.not_final and s not in unlisted]
-    held = defaultdict(list)
-    for student, result in marks.items():
-        no_row = "no row of the list is known to be theirs" if student in unlisted else ""
-        held[no_row or result.not_final].append(student)
-    for reason in filter(None, held):
-        course.log.warning("No mark or feedback for %s: %s", ", ".join(held[reason]), reason)
-    course.log.info("Final marks for %d of the %d who handed in: %s", len(final), len(marks), path)
-    return final
+_ANONYMOUS = (
+    "Canvas still hides whose work it is, and imports no marks while it does. Post the "
+    "assignment's grades in Canvas, even with none entered; then download the submissions and "
+    "the gradebook again, and run `nncourse grade` and `nncourse export`. Your marking is kept."
+)
 
 
-def _compare(
-    course: Course,
-    marks: dict[str, StudentMarks],
-    listed: dict[str, Listed],
-    receipts: Receipts,
-    path: Path,
-) -> None:
-    """Hold back the marks that the worksheet shows to be of older work."""
-    if listed.keys().isdisjoint(marks):
-        raise CourseError(f"{path} lists none of the students who handed in.")
-    if by_name := matched_by_name(receipts):
-        course.log.warning(by_name)
-    policy = LatePolicy(course.config)
-    for student, result in marks.items():
-        if (
-            student in listed
-            and listed[student].time
-            and (collected := receipts.of(student).lms_time)
-        ):
-            with suppress(CourseError):
-                if str(policy.read(listed[student].time)) > collected:
-                    result.handed_in_again = True
-    if missed := [student for student, row in listed.items() if row.time and student not in marks]:
-        course.log.warning("The LMS has work that was not collected from %s.", ", ".join(missed))
+class Export:
+    """Making one gives misfiled work to its student. Write the feedback before `write`."""
+
+    def __init__(
+        self,
+        course: Course,
+        assignment: Assignment,
+        roster: Roster | None = None,
+        column: str = "",
+        out_of: float | None = None,
+    ) -> None:
+        name = assignment.name
+        if not course.graded_students(name):
+            raise CourseError(f"Nothing of {name} is graded yet. Run `nncourse grade`.")
+        self._course, self._assignment, self._roster = course, assignment, roster
+        self._receipts = Receipts(course, name)
+        self._listed: dict[str, Listed] = {}
+        self._sheet = None
+        if roster:
+            self._sheet = Worksheet(roster, name, column, out_of)
+            self._listed = enrol(course, name, self._receipts, roster, []).listed
+            self._receipts.save()
+
+    def write(self) -> None:
+        log, marks = self._course.log, read_marks(self._course, self._assignment)
+        if self._roster:
+            self._compare(marks, self._roster.path)
+        shared = self._receipts.filed_under().items()
+        marks = {member: marks[owner] for member, owner in shared if owner in marks} | marks
+
+        held = defaultdict(list)
+        for student, result in sorted(marks.items()):
+            held[self._why_no_row(student) or result.not_final].append(student)
+        final = {student: marks[student] for student in held.pop("", [])}
+        for reason, students in held.items():
+            log.warning("No mark or feedback for %s: %s", ", ".join(students), reason)
+        for student, receipt in self._receipts.students.items():
+            if receipt.group and not receipt.members:
+                log.warning("%s: %s", student, group_note(receipt))
+
+        pages = self._pages(final)
+        rows: dict[int, str] = {}
+        if self._roster and self._sheet:
+            scores = {self._listed[student].row: result.score for student, result in final.items()}
+            rows = self._sheet.marks(scores, self._assignment.full_marks, log)
+            path = self._save(f"{self._roster.lms}.csv", self._sheet.filled(rows))
+        else:
+            table = _plain_table(self._course, self._assignment, marks)
+            path = self._save("marks.csv", as_csv(table))
+        log.info("Final marks for %d of the %d who handed in: %s", len(final), len(marks), path)
+        log.info("Their feedback: %s", self._save("feedback.zip", _zipped(pages)))
+        if self._roster and self._sheet:
+            self._write_changes(self._roster.lms, self._sheet, rows, pages)
+
+    def _compare(self, marks: dict[str, StudentMarks], path: Path) -> None:
+        """Hold back the marks that the worksheet shows to be of older work."""
+        listed, receipts, log = self._listed, self._receipts, self._course.log
+        if listed.keys().isdisjoint(marks):
+            hidden = any(receipt.anonymous for receipt in receipts.students.values())
+            hint = f" {_ANONYMOUS}" if hidden else ""
+            raise CourseError(f"{path} lists none of the students who handed in.{hint}")
+        if by_name := matched_by_name(receipts):
+            log.warning(by_name)
+        policy = LatePolicy(self._course.config)
+        for student in marks.keys() & listed.keys():
+            if listed[student].time and (collected := receipts.of(student).lms_time):
+                with suppress(CourseError):
+                    newer = str(policy.read(listed[student].time)) > collected
+                    marks[student].handed_in_again = newer
+        credited = marks.keys() | receipts.filed_under().keys()
+        if missed := [s for s, row in listed.items() if row.time and s not in credited]:
+            log.warning("The LMS has work that was not collected from %s.", ", ".join(missed))
+
+    def _why_no_row(self, student: str) -> str:
+        if not self._roster or student in self._listed:
+            return ""
+        if self._receipts.of(student).anonymous:
+            return _ANONYMOUS
+        return f"no row of {self._roster.path.name} is known to be theirs"
+
+    def _pages(self, final: dict[str, StudentMarks]) -> Files:
+        """Under the names by which the LMS returns them."""
+        pages, unsure, known = {}, [], class_list(self._course)
+        for student, result in final.items():
+            receipt = self._receipts.of(result.student)
+            prefix = receipt.return_prefix
+            if self._roster and self._roster.lms == "moodle":
+                person = self._listed[student].person
+                prefix = moodle_prefix(person.name or "Participant", person.alias)
+            elif receipt.key.startswith("moodle:") and (receipt.group or student not in known):
+                prefix = ""  # its number may be a group's, which Moodle would take for a student's
+                unsure.append(student)
+            # Canvas takes one file for a whole group, so its members' names come out the same.
+            for page in self._course.feedback(result.student, self._assignment.name).glob("*.html"):
+                pages[f"{prefix or student + '/'}{page.stem}-feedback.html"] = page.read_bytes()
+        if unsure:
+            self._course.log.warning(
+                "Moodle cannot return the feedback of %s until you export with its worksheet, "
+                "which tells students from groups.",
+                ", ".join(unsure),
+            )
+        return pages
+
+    def _write_changes(
+        self, lms: str, sheet: Worksheet, rows: dict[int, str], pages: Files
+    ) -> None:
+        """Uploading everything again would undo what was since changed by hand in the LMS."""
+        before, log = self._receipts.exported, self._course.log
+        keys = {row.row: f"{sheet.heading}/{student}" for student, row in self._listed.items()}
+        rows = {row: mark for row, mark in rows.items() if before.get(keys[row]) != mark}
+        pages = {name: page for name, page in pages.items() if before.get(name) != digest(page)}
+        if before and (rows or pages):
+            name = f"changes-{self._receipts.next_correction()}"
+            paths = [self._save(f"{name}-{lms}.csv", sheet.filled(rows))] if rows else []
+            paths += [self._save(f"{name}-feedback.zip", _zipped(pages))] if pages else []
+            log.info(
+                "Changed since the last export: %d marks, %d pages. If you uploaded that export, "
+                "upload only %s",
+                *(len(rows), len(pages), " and ".join(map(str, paths))),
+            )
+        elif before:
+            log.info("No mark or page has changed since the last export.")
+        before |= {keys[row]: mark for row, mark in rows.items()}
+        before |= {name: digest(page) for name, page in pages.items()}
+        self._receipts.save()
+
+    def _save(self, name: str, content: bytes) -> Path:
+        path = self._course.root / "exports" / f"{self._assignment.name}-{name}"
+        write_whole(path, content)
+        return path
+
+
+def _zipped(pages: Files) -> bytes:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in sorted(pages):
+            archive.writestr(name, pages[name])
+    return packed.getvalue()
 
 
 def _plain_table(
@@ -111,16 +192,3 @@ def _plain_table(
                 numbers[-2:] = points(result.late_penalty), points(result.score)
         about = details.get(student, [""] * 3)
         yield [student, *about, *numbers, points(assignment.full_marks), status]
-
-
-def pack_feedback(course: Course, assignment: str, students: list[str]) -> None:
-    """Zip the pages under the names by which the LMS returns them."""
-    receipts, packed = Receipts(course, assignment), io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-        for student in students:
-            prefix = receipts.of(student).return_prefix or f"{student}/"
-            for page in sorted(course.feedback(student, assignment).glob("*.html")):
-                archive.write(page, f"{prefix}{page.stem}-feedback.html")
-    path = course.root / "exports" / f"{assignment}-feedback.zip"
-    write_whole(path, packed.getvalue())
-    course.log.info("Their feedback: %s", path)

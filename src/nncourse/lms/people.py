@@ -3,12 +3,15 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from nbgrader import api
 from sqlalchemy import select
 
 from nncourse import CourseError
+
+_USABLE_ID = re.compile(r"\w[\w.@-]{0,59}")
 
 
 @dataclass(frozen=True)
@@ -64,13 +67,17 @@ class Students:
         for row in self._db.scalars(select(api.Student)):
             self._remember(row)
 
-    def identify(self, people: list[Person], earlier: list[str] | None = None) -> list[Match]:
-        """A different student for each person, added if need be.
+    def identify(
+        self, people: list[Person], earlier: list[str] | None = None, others: Iterable[str] = ()
+    ) -> list[Match]:
+        """A different student for each person, added if need be, and none of `others`.
 
         `earlier` is the id, if any, under which each one's work for this assignment is filed.
         """
         found: dict[int, Match] = {}
-        taken: set[str] = set()
+        taken = set(others)
+        earlier = earlier or [""] * len(people)
+        in_use = set(earlier)
 
         def claim(index: int, match: Match) -> None:
             if match.student not in taken:
@@ -79,8 +86,11 @@ class Students:
 
         for index, person in enumerate(people):
             if len(students := self._by_id(person)) == 1:
-                claim(index, Match(min(students)))
-        for index, student in enumerate(earlier or []):
+                # A folder may be named like the id that was made up for somebody else.
+                someone_elses = min(students) in in_use and min(students) != earlier[index]
+                if person.email or person.lms_user_id or not someone_elses:
+                    claim(index, Match(min(students)))
+        for index, student in enumerate(earlier):
             if index not in found and self._may_be(people[index], student):
                 claim(index, Match(student))
         rest = {
@@ -88,12 +98,13 @@ class Students:
         }
         wanted = Counter(student for students in rest.values() for student in students)
         names = Counter(folded(person.name) for person in people)
-        for index, students in rest.items():
-            person = people[index]
+        # Those who bring an id get it before any is made up.
+        for index in sorted(rest, key=lambda i: not _USABLE_ID.fullmatch(people[i].student_id)):
+            person, students = people[index], rest[index]
             if len(students) == 1 and wanted[min(students)] == 1:
                 claim(index, Match(min(students), by_name=True))
             else:
-                shared = bool(students) or names[folded(person.name)] > 1
+                shared = bool(students or (person.name and names[folded(person.name)] > 1))
                 known = person.email or person.lms_user_id or person.student_id
                 unsure = bool(students) or (shared and not known)
                 claim(index, Match(self._add(person, shared), namesakes=unsure))
@@ -116,22 +127,35 @@ class Students:
             )
         return min(students)
 
+    def knows(self, person: Person) -> bool:
+        return bool(self._by_id(person) or self._by_name(person))
+
+    def name(self, student: str) -> str:
+        row = self._rows.get(student)
+        return Person(row.first_name or "", row.last_name or "").name if row else ""
+
     def _by_id(self, person: Person) -> set[str]:
+        # Case is ignored, unless it is all that tells two students apart.
+        namesakes = len(self._index["name", folded(person.student_id)]) > 1
         return (
             self._index["lms_user_id", person.lms_user_id]
             or self._index["email", person.email.casefold()]
-            or self._index["id", person.student_id.casefold()]
+            or self._rows.keys() & {person.student_id}
+            or (set() if namesakes else self._index["id", person.student_id.casefold()])
         )
 
     def _by_name(self, person: Person) -> set[str]:
-        def in_order(row: api.Student) -> bool:
-            """Wei Li is not Li Wei, but Canvas's `liwei` may be either."""
-            same = folded(person.name) == folded(f"{row.first_name}{row.last_name}")
+        def alike(row: api.Student) -> bool:
+            """Wei Li is not Li Wei, nor Jo Ann Lee Joann Lee. Canvas's `liwei` may be either."""
+            name = self.name(row.id)
+            if _is_other_id(person.student_id, row.id, name):
+                return False
+            same = _name_words(person.name) == _name_words(name)
             return same or not (person.first_name and row.first_name)
 
         names = _spellings(person.first_name, person.last_name)
         students = {student for name in names for student in self._index["name", name]}
-        return {s for s in students if self._may_be(person, s) and in_order(self._rows[s])}
+        return {s for s in students if self._may_be(person, s) and alike(self._rows[s])}
 
     def _may_be(self, person: Person, student: str) -> bool:
         row = self._rows.get(student)
@@ -143,7 +167,7 @@ class Students:
     def _add(self, person: Person, shares_name: bool) -> str:
         stem = _as_id(person.name) or _as_id(person.email.partition("@")[0]) or "student"
         if person.student_id:
-            usable = re.fullmatch(r"\w[\w.@-]{0,59}", person.student_id)
+            usable = _USABLE_ID.fullmatch(person.student_id)
             stem = person.student_id if usable else _as_id(person.student_id) or stem
         elif shares_name or not person.name or self._index["id", stem]:
             mark = person.lms_user_id or person.email.partition("@")[0] or person.alias
@@ -175,6 +199,18 @@ class Students:
         for kind, value in keys:
             if value:
                 self._index[kind, value].add(row.id)
+
+
+def _name_words(name: str) -> list[str]:
+    """Moodle leaves apostrophes out of a file's name."""
+    return words(re.sub("['\u2019]", "", name))
+
+
+def _is_other_id(given: str, student: str, name: str) -> bool:
+    """`joann` is not `jo.ann`. It may be `jo-ann`, if that was made up from the name Jo Ann."""
+    made_up = student == _as_id(name) and student != name
+    alike = given != student and folded(given) == folded(student)
+    return alike and not made_up and bool(_USABLE_ID.fullmatch(given))
 
 
 def _spellings(first: str, last: str) -> set[str]:

@@ -1,10 +1,10 @@
 """Read a list of students: a Canvas gradebook, a Moodle grading worksheet or a plain table."""
 
-import re
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from nncourse import CourseError
+from nncourse.lms.moodle import PARTICIPANT, extension, worksheet_columns
 from nncourse.lms.people import Person, folded, split_name
 from nncourse.tables import Row, Table, read_table
 
@@ -16,9 +16,8 @@ _HEADINGS = {
     "lms_user_id": ("lmsuserid", "canvasid", "canvasuserid"),
     "student_id": ("id", "studentid", "username", "login", "studentnumber", "idnumber"),
     "time": ("submittedat", "submitted", "handedin", "timestamp", "lastmodifiedsubmission"),
-    "alias": ("identifier",),
+    "group": ("group", "groupname", "team"),
 }
-_PARTICIPANT = re.compile(r"\D+(\d+)")
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,9 @@ class Listed:
     person: Person
     row: int  # among the table's rows
     time: str  # when they handed in, as written; empty if not given
+    due: str  # their own deadline in Moodle, likewise
+    groups: tuple[str, ...]  # the cells that may hold the name of their group
+    label: str  # Moodle's word for a participant, which stands in for a hidden name
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Roster:
     path: Path
     lms: str  # "canvas", "moodle", or empty
     table: Table
+    columns: dict[str, int]  # by what they hold
     listed: list[Listed]
 
 
@@ -41,11 +44,10 @@ def read_roster(path: Path) -> Roster:
     columns = _columns(table.header)
     if _is_canvas(table.header):
         lms, columns["lms_user_id"] = "canvas", columns.pop("student_id")
-    elif moodle := _moodle_columns(table, columns):
+    elif moodle := worksheet_columns(path, table):
         lms, columns = "moodle", moodle
-    elif columns.keys() - {"time", "alias"}:
+    elif columns.keys() - {"time", "group"}:
         lms = ""
-        columns.pop("alias", None)
     else:
         raise CourseError(
             f"{path} is not a Canvas gradebook or a Moodle grading worksheet, and has no column "
@@ -71,11 +73,10 @@ def read_roster(path: Path) -> Roster:
             if other_line != line:
                 break  # listed twice, say once for each section
         else:
-            time = cells.get("time", "")
-            listed.append(Listed(person, index, "" if time == "-" else time))
+            listed.append(_listed(person, index, cells))
     if not listed:
         raise CourseError(f"{path} lists no students.")
-    return Roster(path, lms, table, listed)
+    return Roster(path, lms, table, columns, listed)
 
 
 def _columns(header: Row) -> dict[str, int]:
@@ -89,21 +90,33 @@ def _columns(header: Row) -> dict[str, int]:
 
 
 def _is_header(row: Row) -> bool:
-    return len(_columns(row)) > 1
+    return len(_columns(row)) + ("identifier" in map(folded, row)) > 1
+
+
+def _listed(person: Person, row: int, cells: dict[str, str]) -> Listed:
+    time = cells.get("time", "")
+    return Listed(
+        person,
+        row,
+        time="" if time == "-" else time,
+        due=extension(cells.get("status", "")) or cells.get("due", ""),
+        groups=tuple(filter(None, {cells.get("group"), cells.get("marker")})),
+        label=cells.get("alias", "").removesuffix(person.alias),
+    )
 
 
 def _person(cells: dict[str, str]) -> Person:
     first, last = cells.get("first_name", ""), cells.get("last_name", "")
     if not last:
         first, last = split_name(cells.get("name") or first)
-    participant = _PARTICIPANT.fullmatch(cells.get("alias", ""))
+    participant = PARTICIPANT.fullmatch(cells.get("alias", ""))
     return Person(
         first,
         last,
         email=cells["email"] if "@" in cells.get("email", "") else "",
         lms_user_id=cells.get("lms_user_id", "").removesuffix(".0"),
         student_id=cells.get("student_id", "").removesuffix(".0"),
-        alias=participant[1] if participant else "",
+        alias=participant[2] if participant else "",
     )
 
 
@@ -121,19 +134,3 @@ def _is_canvas(header: Row) -> bool:
     headings = set(map(folded, header))
     named = "student" in headings or "LastName" in header
     return named and {"id", "section"} <= headings and len(header) > 3 and "email" not in headings
-
-
-def _moodle_columns(table: Table, in_english: dict[str, int]) -> dict[str, int]:
-    """Headings are in the teacher's language; if not in English, go by what the columns hold."""
-    if "alias" in in_english and "grade" in map(folded, table.header):
-        return {field: column for field, column in in_english.items() if field != "student_id"}
-    rows = [row for row in table.rows if _PARTICIPANT.fullmatch(row[0])]
-    columns = list(enumerate(zip(*rows, strict=True)))
-    # The times of the submission and of the grade, each a dash until there is one.
-    times = [i for i, cells in columns if all(c == "-" or re.search(r"\d:\d\d", c) for c in cells)]
-    if len(times) < 2:
-        return {}
-    emails = [i for i, cells in columns[: times[0]] if any("@" in cell for cell in cells)]
-    found = {"alias": 0, "time": times[0]} | ({"email": emails[0]} if emails else {})
-    # With anonymous marking there is no name: only status, grade, maximum and one more.
-    return found | ({"name": 1} if times[0] > 5 else {})

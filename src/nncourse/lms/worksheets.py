@@ -6,8 +6,7 @@ import re
 from nncourse import CourseError
 from nncourse.lms.people import folded, words
 from nncourse.lms.roster import Roster
-from nncourse.spreadsheet import points
-from nncourse.tables import Row
+from nncourse.spreadsheet import as_csv, points, read_number
 
 _CANVAS_ASSIGNMENT = re.compile(r"(.*) \((\d+)\)")
 _CANVAS_IDENTITY = (  # in the order that Canvas requires
@@ -15,59 +14,80 @@ _CANVAS_IDENTITY = (  # in the order that Canvas requires
     *("integrationid", "rootaccount", "section"),
 )
 _FILLER = {"assignment", "homework", "hw", "lab", "week", "notebook"}
+# Moodle skips a row if its own grade is newer than this, and a feedback file counts as a grade.
+_NEVER_STALE = "2099-01-01 00:00"
 
 
 class Worksheet:
-    def __init__(self, roster: Roster, assignment: str, heading: str = "") -> None:
-        self._roster, table = roster, roster.table
+    """Whatever else the downloaded table holds may be out of date by now, so it is not sent back.
+
+    That means other students' rows, other assignments' marks and Moodle's comments.
+    """
+
+    def __init__(
+        self, roster: Roster, assignment: str, heading: str = "", out_of: float | None = None
+    ) -> None:
+        table, columns = roster.table, roster.columns
+        self._table, self._capped = table, roster.lms == "moodle"
+        self._top = [table.header]
+        self._fixed: dict[int, str] = {}
         if roster.lms == "canvas":
             self._column = _canvas_column(roster, assignment, heading)
-            # Other assignments' columns may be stale by now, and would overwrite newer marks.
             headings = list(map(folded, table.header))
             identity = [headings.index(name) for name in _CANVAS_IDENTITY if name in headings]
             self._kept = [*identity, self._column]
-            possible = (row for row in table.rows if "pointspossible" in map(folded, row))
-            maximum = next((row[self._column] for row in possible), "")
+            self._top += [row for row in table.rows if "pointspossible" in map(folded, row)][:1]
+            maximum = self._top[1][self._column] if self._top[1:] else ""
         elif roster.lms == "moodle":
-            self._column, limit = _moodle_columns(roster, heading)
-            self._kept = list(range(len(table.header)))
-            maximum = table.rows[roster.listed[0].row][limit]
+            self._column = _moodle_column(roster, heading)
+            shown = [columns[k] for k in ("alias", "name", "email", "maximum") if k in columns]
+            self._kept = sorted({*shown, self._column, columns["graded"]})
+            self._fixed = {columns["graded"]: _NEVER_STALE}
+            first = table.rows[roster.listed[0].row]
+            maximum = first[columns["maximum"]] if "maximum" in columns else ""
         else:
             raise CourseError(
                 f"{roster.path} is not a Canvas gradebook or a Moodle grading worksheet. "
                 "Leave it out to get a plain table of marks."
             )
-        self._maximum = _number(maximum)
-        if self._maximum is None and (maximum or roster.lms == "moodle"):
+        self.heading = table.header[self._column]
+        if maximum and read_number(maximum) is None:
             raise CourseError(
-                f"{roster.path}: {table.header[self._column]!r} must be marked in points, but its "
-                f"maximum is {maximum[:40]!r}."
+                f"{roster.path}: {self.heading!r} must be marked in points, but its maximum is "
+                f"{maximum[:40]!r}."
             )
+        if not (found := out_of or read_number(maximum)):
+            raise CourseError(
+                f"{roster.path} does not say how many points {self.heading!r} is out of, so the "
+                "marks cannot be scaled. Use the file as it was downloaded, or give --out-of."
+            )
+        self.maximum = found
 
-    def filled(
-        self, scores: dict[int, float | None], out_of: float, log: logging.Logger
-    ) -> list[Row]:
-        """`scores` are by row; None is a mark that is not final. Other rows stay as they are."""
-        table, scale = self._roster.table, 1.0
-        log.info("Filling in the column %r.", table.header[self._column])
-        if self._maximum and out_of and self._maximum != out_of:
-            scale = self._maximum / out_of
-            log.info("Marks out of %s are scaled to %s.", points(out_of), points(self._maximum))
-        rows = [table.header]
-        for index, row in enumerate(map(list, table.rows)):
-            present, score = row[self._column], scores.get(index)
-            if score is not None and present.upper() != "EX":  # excused, in Canvas
-                row[self._column] = points(score * scale)
-            elif index in scores and _number(present) is not None:
-                continue  # the old number would pass for final, and an empty cell would erase it
-            rows.append(row)
-        return [[row[column] for column in self._kept] for row in rows]
+    def marks(
+        self, scores: dict[int, float], full_marks: float, log: logging.Logger
+    ) -> dict[int, str]:
+        """The scores as the LMS takes them, by row."""
+        log.info("Filling in the column %r.", self.heading)
+        scale = self.maximum / full_marks if full_marks else 1
+        if scale != 1:
+            log.info("Marks out of %s are scaled to %s.", points(full_marks), points(self.maximum))
+        marks = {}
+        for row, score in scores.items():
+            mark = round(score * scale, 2)
+            if self._capped and mark > self.maximum:
+                mark, line = self.maximum, self._table.lines[row]
+                log.warning("Row %d gets the maximum: Moodle would refuse its extra credit.", line)
+            if self._table.rows[row][self._column].upper() != "EX":  # excused, in Canvas
+                marks[row] = points(mark)
+        return marks
 
-
-def _number(text: str) -> float | None:
-    """With a decimal point or comma. `1,000` could be either of two numbers, so it is none."""
-    found = re.fullmatch(r"(?![1-9]\d{0,2},\d{3}$)\d{1,9}([.,]\d+)?(E[+-]\d\d)?", text)
-    return float(text.replace(",", ".")) if found else None
+    def filled(self, marks: dict[int, str]) -> bytes:
+        """A CSV file of these rows alone: Canvas takes an empty cell as an order to erase."""
+        rows = [dict(enumerate(row)) for row in self._top]
+        for row, mark in sorted(marks.items()):
+            rows.append(dict(enumerate(self._table.rows[row])) | self._fixed | {self._column: mark})
+        # Canvas compares the first heading exactly, so no byte-order mark goes before it.
+        return as_csv(([row[column] for column in self._kept] for row in rows), encoding="utf-8")
 
 
 def _canvas_column(roster: Roster, assignment: str, heading: str) -> int:
@@ -100,17 +120,13 @@ def _same_title(title: str, assignment: str) -> bool:
     return named or folded(title) == folded(assignment)
 
 
-def _moodle_columns(roster: Roster, heading: str) -> tuple[int, int]:
-    """The grade's and the maximum's, which in any language follows it and never varies."""
+def _moodle_column(roster: Roster, heading: str) -> int:
     headings = list(map(folded, roster.table.header))
-    columns = enumerate(zip(*(roster.table.rows[row.row] for row in roster.listed), strict=True))
-    constant = [index for index, cells in columns if len(set(cells)) == 1 and _number(cells[0])]
-    if (wanted := folded(heading) or "grade") in headings:
-        grade = headings.index(wanted)
-    elif constant and not heading:
-        grade = constant[-1] - 1
-    else:
-        raise CourseError(f"Say with --column which column of {roster.path} takes the grade.")
-    if "maximumgrade" in headings:
-        return grade, headings.index("maximumgrade")
-    return grade, min(grade + 1, len(headings) - 1)
+    if "graded" not in roster.columns:
+        raise CourseError(
+            f"{roster.path} lacks the column `Last modified (grade)`, without which Moodle will "
+            "not take it back. Use the file as it was downloaded."
+        )
+    if heading and folded(heading) not in headings:
+        raise CourseError(f"{roster.path} has no column headed {heading!r}.")
+    return headings.index(folded(heading)) if heading else roster.columns["grade"]
