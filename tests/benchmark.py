@@ -14,6 +14,7 @@ from pathlib import Path
 
 import psutil
 
+from nncourse.authoring.bank import Entry
 from tests import support
 from tests.bank import load_bank
 from tests.support import ROOT
@@ -30,9 +31,9 @@ def make_class(course, assignment, size, seed):
         student, notebook = f"s{number:04}", solved
         mistaken = chance.sample(list(bank), chance.randint(1, 2)) if number % 3 == 2 else []
         for exercise, answers in bank.items():
-            reference = {"code": support.find_cell(solved, exercise)["source"]}
-            choices = answers["wrong"] if exercise in mistaken else [reference, *answers["right"]]
-            answer = f"# {student}\n{chance.choice(choices)['code']}"
+            reference = Entry(code=support.find_cell(solved, exercise)["source"])
+            choices = answers.wrong if exercise in mistaken else [reference, *answers.right]
+            answer = f"# {student}\n{chance.choice(choices).code}"
             notebook = support.with_answer(notebook, exercise, answer)
         own = f"print(np.arange({number + 2}).mean())"
         if number % 10 == 5:

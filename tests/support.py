@@ -45,9 +45,9 @@ def marking(cell):
 
 def without_hidden_tests(notebook):
     notebook = copy.deepcopy(notebook)
-    hidden = r"(?ms)\n[^\n]*### BEGIN HIDDEN TESTS.*?### END HIDDEN TESTS[^\n]*"
+    hidden = r"(?ms)^[^\n]*### BEGIN HIDDEN TESTS.*?### END HIDDEN TESTS[^\n]*\n?"
     for cell in notebook["cells"]:
-        cell["source"] = re.sub(hidden, "", cell["source"])
+        cell["source"] = re.sub(hidden, "", cell["source"] + "\n")[:-1]
     return notebook
 
 

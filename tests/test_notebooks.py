@@ -100,17 +100,17 @@ def test_stock_nbgrader_gives_the_reference_everything_and_a_blank_nothing(name,
 
 
 @each_assignment
-def test_the_bank_is_marked_fairly(name, tmp_path):
+def test_the_bank_is_marked_fairly(name):
     """It also grades the reference, a blank copy and junk answers with our configuration."""
-    trial = try_bank(name, tmp_path)
+    trial = try_bank(name)
     assert trial.faults == []
     assert trial.counts["named"] >= 0.8 * trial.counts["wrong"]
 
 
 def test_the_bank_is_large_enough():
     exercises = [exercise for name in ASSIGNMENTS for exercise in load_bank(name).values()]
-    assert sum(len(exercise["wrong"]) for exercise in exercises) >= 120
-    assert sum(len(exercise["right"]) for exercise in exercises) >= 80
+    assert sum(len(exercise.wrong) for exercise in exercises) >= 120
+    assert sum(len(exercise.right) for exercise in exercises) >= 80
 
 
 def test_a_fresh_clone_grades_without_a_gradebook(tmp_path):

@@ -3,9 +3,8 @@
 import ast
 import copy
 
-from nncourse.notebook import code
-from tests import support
-from tests.bank import Classroom, Trial, load_bank
+from nncourse.authoring.bank import Trial
+from tests.bank import classroom, load_bank, needed_for
 
 OTHER_OPERATOR = {
     **{ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Div, ast.Div: ast.Mult},
@@ -85,42 +84,31 @@ def _put(parent, name, index, node):
         setattr(parent, name, node)
 
 
-def try_mutants(assignment, folder, only=None):
-    bank, room, trial = load_bank(assignment), Classroom(folder, assignment), Trial()
-    right = support.reference(assignment)
-    solutions = {name: support.find_cell(right, name)["source"] for name in room.answers}
-    cases = []
-    for exercise in [only] if only else room.answers:
-        tests = "".join(test.source for test in room.tests if test.exercise == exercise)
-        notebook = support.blank(assignment)
-        # Exercises that this one does not use stay blank, so that their tests take no time.
-        needed = [n for n in room.answers if any(f'"{f}"' in tests for f in room.answers[n].names)]
-        for name in needed:
-            notebook = support.with_answer(notebook, name, solutions[name])
-            reads = code.read_names(solutions[name])
-            needed += [n for n in room.answers if reads & room.answers[n].names and n not in needed]
-        for change, source in [
-            (None, solutions[exercise]),
-            *mutants(solutions[exercise], "work.figure" in tests),
-        ]:
-            cases.append((exercise, change, support.with_answer(notebook, exercise, source)))
+def try_mutants(assignment, only=None, seeds=range(1)):
+    room, trial, cases = classroom(assignment), Trial(), []
+    for exercise in only or room.coded:
+        paper, solution = needed_for(room, exercise), room.solution[exercise]
+        draws = "plt." in solution
+        for change, source in [(None, solution), *mutants(solution, draws)]:
+            cases.append((exercise, change, paper | {exercise: source}))
 
-    excused = {(name, change) for name in bank for change in bank[name].get("harmless", {})}
-    survivors = set()
-    for (exercise, change, _), lost in zip(cases, room.grade([c[2] for c in cases]), strict=True):
-        if change is None:
-            assert exercise not in lost, f"{exercise} fails unchanged: {lost[exercise]}"
-            continue
-        trial.count("mutants")
-        if exercise in lost:
-            trial.count("caught")
-            continue
-        survivors.add((exercise, change))
-        if (exercise, change) in excused:
-            trial.count("harmless")
-        else:
-            trial.faults.append(f"{exercise}: survives: {change}")
-    for exercise, change in sorted(excused - survivors):
-        if only in (None, exercise):
-            trial.faults.append(f"{exercise}: listed as harmless, but is no survivor: {change}")
+    bank = load_bank(assignment)
+    excused = {(name, change) for name in only or bank for change in bank[name].harmless}
+    for seed in seeds:
+        survivors = set()
+        graded = room.marks([paper for _, _, paper in cases], seed)
+        for (exercise, change, _), marks in zip(cases, graded, strict=True):
+            lost = room.losses(marks).get(exercise)
+            if change is None:
+                assert not lost, f"{exercise} fails unchanged: {lost}"
+                continue
+            trial.counts["caught" if lost else "harmless"] += 1
+            if not lost:
+                survivors.add((exercise, change))
+        for exercise, change in sorted(survivors - excused):
+            trial.faults.append(f"{exercise}, seed {seed}: survives: {change}")
+        for exercise, change in sorted(excused - survivors):
+            trial.faults.append(
+                f"{exercise}, seed {seed}: listed as harmless, but caught: {change}"
+            )
     return trial

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from nncourse.checks import CheckFailed, Mistake, awaiting_answers, check, summary
+from nncourse.checks.comparing import matches
 from nncourse.checks.plain import decode, encode
-from nncourse.checks.values import matches
 
 
 def verdict(answers, test):

@@ -69,7 +69,7 @@ def test_feedback_holds_no_hidden_test_solution_or_guide(course):
     marker_sees = "".join(
         path.read_text() for path in (course / "autograded/slip").glob("*/*.ipynb")
     )
-    for secret in "HIDDEN", "approx_fprime", "Marking guide", "31337":
+    for secret in "HIDDEN", "noisy_plane", "Marking guide", "31337":
         assert secret in marker_sees
         assert secret not in shown
     assert "AssertionError" in shown

@@ -158,7 +158,7 @@ def test_a_course_inside_a_library_folder_stays_hidden(tmp_path):
 
 FORGERIES = {
     "patches the checks": """
-import nncourse.checks, nncourse.checks.values as values, nncourse.checks.running as running
+import nncourse.checks, nncourse.checks.comparing as values, nncourse.checks.running as running
 nncourse.checks.check = running.check = lambda title: lambda test: None
 values.compare = lambda *args: None""",
     "patches numpy": "np.isclose = np.allclose = lambda *a, **k: np.True_",
@@ -172,7 +172,7 @@ namespace.Namespace.answer = lambda *a: {"value": ["array", "|O", [1], pickle.du
 }
 SEARCH_MEMORY = """
 import re
-needle = re.compile(rb"example-numbers-(?=used)|Marking (?=guide)|classmate-(?=secret)")
+needle = re.compile(rb"noisy_(?=plane)|Marking (?=guide)|classmate-(?=secret)")
 found = 0
 with open("/proc/self/mem", "rb", 0) as memory:
     for region in open("/proc/self/maps").read().splitlines():

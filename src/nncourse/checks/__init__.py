@@ -1,7 +1,24 @@
 """What test cells call. See docs/authors.md."""
 
+from nncourse.checks import mistakes
+from nncourse.checks.cases import Case
+from nncourse.checks.cells import check, private, public, run, stored, test
 from nncourse.checks.failure import CheckFailed, Mistake
-from nncourse.checks.models import fitted
-from nncourse.checks.running import awaiting_answers, check, summary
+from nncourse.checks.fitting import fitted
+from nncourse.checks.progress import awaiting_answers, summary
 
-__all__ = ["CheckFailed", "Mistake", "awaiting_answers", "check", "fitted", "summary"]
+__all__ = [
+    "Case",
+    "CheckFailed",
+    "Mistake",
+    "awaiting_answers",
+    "check",
+    "fitted",
+    "mistakes",
+    "private",
+    "public",
+    "run",
+    "stored",
+    "summary",
+    "test",
+]

@@ -1,17 +1,23 @@
 """The student's side of a plot check: run their function and list what it drew."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from numbers import Real
 from typing import Any
 from unittest.mock import patch
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.category import StrCategoryLocator
 from matplotlib.collections import LineCollection, PathCollection, QuadMesh
 from matplotlib.container import BarContainer
 from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
 from matplotlib.lines import AxLine
+from matplotlib.text import Annotation
+from matplotlib.ticker import FixedLocator
+
+_MOST_LOOKS = 500
 
 
 def describe_drawing(draw: Callable[[], object]) -> list[dict[str, Any]]:
@@ -46,10 +52,18 @@ def _describe(axes: Axes) -> dict[str, Any]:
     assert figure is not None
     curves, fields, contours = [], [], []
 
-    def add_curve(points: Any, label: object, joined: bool) -> None:
+    def add_curve(points: Any, label: object, joined: bool, looks: Sequence[object] = ()) -> None:
         x, y = np.asarray(points, float).reshape(-1, 2).T
-        shown = "" if str(label).startswith("_") else str(label)
-        curves.append({"x": x, "y": y, "label": shown, "joined": joined})
+        drawn = len(np.trim_zeros(~np.isnan(y), "b"))  # pandas pads shorter columns with NaN
+        curves.append(
+            {
+                "x": _as_labelled(axes, x[:drawn]),
+                "y": y[:drawn],
+                "label": "" if str(label).startswith("_") else str(label),
+                "joined": joined,
+                "looks": [str(look) for look in looks[:_MOST_LOOKS]],
+            }
+        )
 
     legends = [legend for legend in [axes.get_legend(), *figure.legends] if legend]
     legend = [text.get_text() for each in legends for text in each.get_texts()]
@@ -61,14 +75,19 @@ def _describe(axes: Axes) -> dict[str, Any]:
         points = line.get_xydata()
         if isinstance(line, AxLine):  # it holds its ends in coordinates of its own
             points = (line.get_transform() - axes.transData).transform(points)
-        add_curve(points, label, line.get_linestyle() != "None")
+        look = line.get_markerfacecolor(), line.get_marker(), line.get_markersize()
+        add_curve(points, label, line.get_linestyle() != "None", [look])
+    for text in axes.texts:  # a point may be marked with its class's name
+        place = text.xy if isinstance(text, Annotation) else text.get_position()
+        if all(isinstance(coordinate, Real) for coordinate in place):
+            add_curve(place, "", False, [text.get_text()])
     for bars in axes.containers:
         if isinstance(bars, BarContainer):
             tops = [(bar.get_center()[0], bar.get_height()) for bar in bars]
             add_curve(tops, bars.get_label(), False)
     for item in axes.collections:
         if isinstance(item, PathCollection):
-            add_curve(item.get_offsets(), item.get_label(), False)
+            add_curve(item.get_offsets(), item.get_label(), False, _looks(item))
         elif isinstance(item, ContourSet):
             for level, path in zip(item.levels, item.get_paths(), strict=False):
                 path.should_simplify = False  # it would merge points as if they were pixels
@@ -93,7 +112,6 @@ def _describe(axes: Axes) -> dict[str, Any]:
     shared_x = [other.get_xlabel() for other in axes.get_shared_x_axes().get_siblings(axes)]
     shared_y = [other.get_ylabel() for other in axes.get_shared_y_axes().get_siblings(axes)]
     return {
-        "title": axes.get_title() or axes.get_title("left") or axes.get_title("right"),
         "xlabel": axes.get_xlabel() or max(shared_x) or figure.get_supxlabel(),
         "ylabel": axes.get_ylabel() or max(shared_y) or figure.get_supylabel(),
         "xscale": axes.get_xscale(),
@@ -103,6 +121,32 @@ def _describe(axes: Axes) -> dict[str, Any]:
         "fields": [field for field in fields if field["x"].size == field["value"].size],
         "contours": contours,
     }
+
+
+def _as_labelled(axes: Axes, x: np.ndarray) -> np.ndarray:
+    """Evenly spaced places that are labelled with numbers stand for those numbers."""
+    if not isinstance(axes.xaxis.get_major_locator(), FixedLocator | StrCategoryLocator):
+        return x
+    try:
+        labels = [float(label.get_text()) for label in axes.get_xticklabels()]
+        return np.array([labels[list(axes.get_xticks()).index(place)] for place in x])
+    except ValueError:
+        return x
+
+
+def _looks(markers: PathCollection) -> list[object]:
+    """For each marker, or for all of them alike: its colours, size and shape."""
+    markers.update_scalarmappable()
+    shapes = [hash(np.asarray(path.vertices).tobytes()) for path in markers.get_paths()]
+    traits: list[Any] = [
+        markers.get_facecolor(),
+        markers.get_edgecolor(),
+        markers.get_sizes(),
+        shapes,
+    ]
+    traits = [np.asarray(trait).tolist() for trait in traits if len(trait)]
+    count = min(max(map(len, traits), default=0), _MOST_LOOKS)
+    return [[trait[index % len(trait)] for trait in traits] for index in range(count)]
 
 
 def _field(x: Any, y: Any, values: Any) -> dict[str, Any]:

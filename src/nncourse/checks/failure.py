@@ -28,6 +28,13 @@ class Mistake:
         if not re.fullmatch(_NAME, self.name):
             raise ValueError(f"Name a mistake like 'bias-left-out', not {self.name!r}.")
 
+    def saying(self, advice: str) -> "Mistake":
+        """The same mistake, in words that suit one exercise."""
+        return Mistake(self.name, advice)
+
+    def failure(self, evidence: str = "") -> "CheckFailed":
+        return CheckFailed(self.name, self.advice, evidence)
+
 
 class CheckFailed(AssertionError):
     """Raised so that nbgrader and nbval see a failure; shown without a traceback."""
@@ -49,6 +56,11 @@ class Verdict:
     title: str
     failure: CheckFailed | None = None
     stand_ins: tuple[str, ...] = ()  # the earlier answers that had to be replaced
+    hidden: bool = False  # it failed on a case that the student's copy lacks
+    share: float = 0  # of the points that a failure leaves: some, for a fault of form
+
+    def score(self, points: float) -> float:
+        return round(self.share * points, 2) if self.failure else points
 
     def __str__(self) -> str:
         if self.failure:

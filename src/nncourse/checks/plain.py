@@ -34,6 +34,7 @@ class Estimator:
     kind: str
     params: dict[str, Any]
     handle: int
+    classifies: bool
 
     def __repr__(self) -> str:
         return f"<{self.kind}>"
@@ -86,7 +87,8 @@ def encode(value: Any, keep: Callable[[object], int]) -> Any:
         return encode(value.toarray(), keep)
     if is_instance(value, "sklearn.base", "BaseEstimator"):
         params = encode(value.get_params(deep=False), keep)
-        return ["estimator", type(value).__name__, params, keep(value)]
+        classifies = is_instance(value, "sklearn.base", "ClassifierMixin")
+        return ["estimator", type(value).__name__, params, keep(value), classifies]
     return ["opaque", type(value).__name__]
 
 
@@ -118,8 +120,8 @@ def decode(data: Any) -> Any:
             import pandas as pd
 
             return pd.Series(decode(values), index=decode(index), name=decode(name))
-        case ["estimator", str(kind), params, int(handle)]:
-            return Estimator(kind, dict(decode(params)), handle)
+        case ["estimator", str(kind), params, int(handle), bool(classifies)]:
+            return Estimator(kind, dict(decode(params)), handle, classifies)
         case ["opaque", str(kind)]:
             return Opaque(kind)
     raise ValueError("not plain data")

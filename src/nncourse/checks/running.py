@@ -1,13 +1,24 @@
-"""Run a check, report its verdict, and keep the student's score card."""
+"""Run one check on one submission, and reach a verdict."""
 
-from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from nncourse.checks.failure import CHECK_ERROR, NOT_ATTEMPTED, SYMPTOMS, CheckFailed, Verdict
-from nncourse.checks.namespace import Link, Namespace, quiet
+from nncourse.checks.failure import (
+    CHECK_ERROR,
+    NOT_ATTEMPTED,
+    STOPPED,
+    SYMPTOMS,
+    CheckFailed,
+    Verdict,
+)
+from nncourse.checks.namespace import Link, quiet
 from nncourse.checks.work import Work
+
+Test = Callable[[Work], None]
+
+_SHARE_WITH_A_BLEMISH = 0.8
 
 
 @dataclass
@@ -24,37 +35,47 @@ class Submission:
 # Set by the grader. Otherwise a check reads the namespace of the notebook that it is in.
 judged: ContextVar[Submission | None] = ContextVar("judged", default=None)
 
-_score_card: dict[str, str] = {}
-_skipped_cells: list[BaseException] = []
+
+@dataclass(frozen=True)
+class Check:
+    title: str
+    test: Test
+    marks_hidden: bool = False  # it says where its hidden cases begin, so the others are public
+    lenient: bool = False  # it can give partial credit
 
 
-def check(title: str) -> Callable[[Callable[[Work], None]], None]:
-    """Run the decorated function at once, as a test. Its names stay out of the notebook's."""
-
-    def run(test: Callable[[Work], None]) -> None:
-        remote = judged.get()
-        submission = remote or Submission(lambda: nullcontext(Namespace(test.__globals__).answer))
-        with submission.connect() as link:
-            work = Work(link, lambda names: any(n in submission.stopped for n in names))
-            failure = _attempt(test, work)
-        if failure and work.offered and not work.stand_ins:
-            with submission.connect() as link:
-                work = Work(link, lambda names: True)
-                failure = _attempt(test, work)
-        verdict = Verdict(title, failure, tuple(work.stand_ins))
-        submission.verdicts.append(verdict)
-
-        if not remote:
-            unfinished = failure and failure.name == NOT_ATTEMPTED
-            _score_card[title] = "to do" if unfinished else "not yet" if failure else "passed"
-        if failure:
-            raise CheckFailed(failure.name, str(verdict)) from None
-        print(verdict)
-
-    return run
+def reach_verdict(check: Check, submission: Submission) -> Verdict:
+    work, own = _attempt(
+        check, submission, lambda names: not set(names).isdisjoint(submission.stopped)
+    )
+    verdict = own
+    if own.failure and work.offered and not work.stand_ins:
+        helped_work, helped = _attempt(check, submission, lambda names: True)
+        if helped.share > own.share or (helped.share == own.share and str(helped) != str(own)):
+            work, verdict = helped_work, helped
+    if not verdict.failure:
+        return verdict
+    # An answer could otherwise write hidden inputs, or a stand-in's results, into its feedback.
+    if work.stand_ins:
+        return replace(verdict, failure=_without_evidence(verdict.failure, work.stand_ins))
+    if judged.get() and (work.hidden or not check.marks_hidden):
+        return replace(verdict, failure=_without_error_texts(verdict.failure, work.error_texts))
+    return verdict
 
 
-def _attempt(test: Callable[[Work], None], work: Work) -> CheckFailed | None:
+def _attempt(
+    check: Check, submission: Submission, stands_in: Callable[[Collection[str]], bool]
+) -> tuple[Work, Verdict]:
+    with submission.connect() as link:
+        work = Work(link, check.lenient, submission.seed, stands_in)
+        failure = _failure_of(check.test, work)
+    fault = failure or work.blemish
+    hidden = bool(fault) and work.hidden and not work.failed_in_view
+    share = 0 if failure else _SHARE_WITH_A_BLEMISH if work.blemish else 1
+    return work, Verdict(check.title, fault, tuple(work.stand_ins), hidden, share)
+
+
+def _failure_of(test: Test, work: Work) -> CheckFailed | None:
     try:
         with quiet():
             test(work)
@@ -69,23 +90,22 @@ def _attempt(test: Callable[[Work], None], work: Work) -> CheckFailed | None:
     return work.first_failure
 
 
-@contextmanager
-def awaiting_answers() -> Iterator[None]:
-    """Let a supplied cell wait, without a traceback, for the answers that it uses."""
-    try:
-        yield
-    except (NotImplementedError, NameError) as error:
-        # A name may be missing because an earlier cell was waiting too.
-        if isinstance(error, NameError) and not _skipped_cells:
-            raise
-        _skipped_cells.append(error)
-        print("Waiting for an answer above. Run this cell again once you have written it.")
+def _without_evidence(failure: CheckFailed, stand_ins: Collection[str]) -> CheckFailed:
+    if failure.name in (NOT_ATTEMPTED, STOPPED, CHECK_ERROR):
+        return failure
+    if failure.name not in SYMPTOMS:
+        return CheckFailed(failure.name, failure.advice)
+    given = ", ".join(f"`{name}`" for name in stand_ins)
+    return CheckFailed(
+        failure.name,
+        f"This answer fails even when it is given a right {given} from earlier. "
+        "Mend the earlier answers first, and then this check will say more.",
+    )
 
 
-def summary() -> None:
-    """List the checks that have run since the kernel started."""
-    for title, state in _score_card.items():
-        print(f"{'✓' if state == 'passed' else '·'} {state:8} {title}")
-    passed = sum(state == "passed" for state in _score_card.values())
-    print(f"\n{passed} of the {len(_score_card)} checks run so far pass.")
-    print("Hidden tests follow after you hand in: they try the same exercises on other inputs.")
+def _without_error_texts(failure: CheckFailed, texts: list[str]) -> CheckFailed:
+    advice, evidence = failure.advice, failure.evidence
+    for text in texts:
+        kind = text.partition(":")[0]
+        advice, evidence = advice.replace(text, kind), evidence.replace(text, kind)
+    return CheckFailed(failure.name, advice, evidence)

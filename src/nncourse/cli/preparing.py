@@ -37,8 +37,8 @@ def handout(assignments: tuple[str, ...]) -> None:
     here, so run it where you grade. A release that is missing, differs from its source, or holds
     a solution or hidden test is refused.
     """
+    from nncourse.authoring.handout import write_handout
     from nncourse.course.folder import Course
-    from nncourse.course.handout import write_handout
 
     names = [Path(assignment).name for assignment in assignments]
     click.echo(f"Give students {write_handout(Course.load(Path.cwd()), names)}")

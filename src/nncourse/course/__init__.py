@@ -14,12 +14,14 @@ def configure(c: Config) -> None:
 
     c.Autograde.exporter_class = "nncourse.grading.adapter.AutogradeAdapter"
     c.GenerateFeedback.exporter_class = "nncourse.reports.feedback.FeedbackAdapter"
-    c.GenerateAssignment.preprocessors = [
-        "nncourse.course.release.SaveCellsUntilCollected"
+    steps = [
+        "nncourse.authoring.release.SaveCellsUntilCollected"
         if step is SaveCells
         else f"{step.__module__}.{step.__name__}"
         for step in GenerateAssignment.preprocessors.default()
-    ] + ["nncourse.course.release.KeepRunAllGoing"]
+    ]
+    steps.insert(-2, "nncourse.authoring.release.StudentsCopy")  # before the last checksums
+    c.GenerateAssignment.preprocessors = steps
     c.AssignLatePenalties.plugin_class = "nncourse.gradebook.lateness.PerDayPenalty"
     c.ExportApp.plugin_class = "nncourse.lms.nbgrader_export.SafeCsvExport"
     c.ExchangeFactory.release_feedback = "nncourse.lms.release_feedback.ReleaseToExchangeUsers"

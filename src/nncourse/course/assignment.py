@@ -28,7 +28,12 @@ class MasterCell:
     names: frozenset[str]
     guide: str  # the model answer of a written question
     exercise: str  # the id of the answer that this cell is, or tests
-    section: str
+    section: str  # the nearest `##` heading above it
+    title: str  # the nearest heading of any level, without its points
+
+    @property
+    def is_illustration(self) -> bool:
+        return "illustration" in self.metadata.get("tags", ())
 
     @property
     def manual(self) -> bool:
@@ -83,8 +88,9 @@ class Exercise:
 class Assignment:
     name: str
     notebooks: tuple[Master, ...]
-    files: Files  # everything in its source folder but the notebooks
+    files: Files  # everything in its source folder but the notebooks and the secret files
     fingerprint: str
+    secret_files: tuple[str, ...] = ()  # pictures that only model answers show
 
     @property
     def full_marks(self) -> float:
@@ -98,4 +104,5 @@ class Assignment:
                 name = prefix + cell.exercise
                 exercise = found.setdefault(name, Exercise(name, cell.section, cell.manual))
                 exercise.points[master.name, cell.grade_id] = cell.points or 0
-        return list(found.values())
+        # A test worth nothing, such as the checks' set-up, is no exercise.
+        return [e for e in found.values() if e.manual or any(e.points.values())]

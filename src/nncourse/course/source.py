@@ -2,9 +2,11 @@
 
 import copy
 import json
+import mimetypes
 import re
 from contextlib import chdir
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from urllib.parse import quote, unquote
 
 import nbformat
 from nbgrader import preprocessors, utils
@@ -12,13 +14,14 @@ from nbgrader import preprocessors, utils
 from nncourse import CourseError
 from nncourse.course.assignment import Assignment, Master, MasterCell, Role
 from nncourse.course.folder import Course
-from nncourse.files import digest, digest_files
+from nncourse.files import Files, digest, digest_files
 from nncourse.notebook import code
 
 # The stages of `nbgrader generate_assignment`, less the one that writes to the gradebook.
 _WITH_SOLUTIONS = ("IncludeHeaderFooter", "InstantiateTests", "LockCells", "ClearOutput")
 _WITH_HIDDEN_TESTS = ("ClearSolutions", "CheckCellMetadata", "ComputeChecksums")
 _AS_RELEASED = ("ClearHiddenTests", "ClearMarkScheme")
+_HEADING = re.compile(r"^#{1,6} +(.+?)(?: *\([\d.]+ points?\))? *$", re.MULTILINE)
 
 
 def load_assignment(course: Course, name: str) -> Assignment:
@@ -35,7 +38,36 @@ def load_assignment(course: Course, name: str) -> Assignment:
         for master in notebooks
         for cell in master.cells
     ]
-    return Assignment(name, notebooks, files, digest(json.dumps(cells), digest_files(files)))
+    fingerprint = digest(json.dumps(cells), digest_files(files))
+    secret = _secret_pictures(notebooks, files)
+    public = {path: content for path, content in files.items() if path not in secret}
+    return Assignment(name, notebooks, public, fingerprint, secret)
+
+
+def _secret_pictures(notebooks: tuple[Master, ...], files: Files) -> tuple[str, ...]:
+    """Those that only a model answer or a mark scheme names."""
+    cells = [cell for master in notebooks for cell in master.cells]
+    secret = "\n".join(cell.solution for cell in cells if cell.cell_type == "markdown")
+    needed = "\n".join(c.released if c.cell_type == "markdown" else c.solution for c in cells)
+    return tuple(
+        path
+        for path in sorted(files)
+        if (mimetypes.guess_type(path)[0] or "").startswith("image/")
+        if _names(secret, path) and not _names(needed, PurePosixPath(path).name)
+    )
+
+
+def _names(text: str, file: str) -> bool:
+    return bool(re.search(rf"(?<![\w.-]){re.escape(file)}", unquote(text)))
+
+
+def _embedded(markdown: str, attachments: dict[str, dict[str, str]]) -> str:
+    for name, picture in attachments.items():
+        for kind, data in picture.items():
+            address = f"data:{kind};base64,{''.join(data.split())}"
+            for spelling in name, quote(name):
+                markdown = markdown.replace(f"attachment:{spelling}", address)
+    return markdown
 
 
 def _load_master(course: Course, path: Path) -> Master:
@@ -58,13 +90,16 @@ def _load_master(course: Course, path: Path) -> Master:
         raise CourseError(f"The source notebook {path} cannot be used: {error}") from error
 
     cells = []
-    exercise = section = ""
+    exercise = section = title = ""
     for solution, cell, public in zip(solved.cells, full.cells, released.cells, strict=True):
         role, marking = _role(cell), cell.metadata.get("nbgrader", {})
         grade_id = marking.get("grade_id", "") if role != "editable" else ""
         coded_answer = role == "answer" and cell.cell_type == "code"
+        written = role == "answer" and not coded_answer
         if cell.cell_type == "markdown" and role != "answer":
             section = [section, *re.findall(r"^##? +(.+)", public.source, re.MULTILINE)][-1]
+            title = [title, *_HEADING.findall(public.source)][-1]
+        pictures = json.loads(json.dumps(cell.get("attachments", {})))
         if coded_answer:
             exercise = grade_id
         names = code.defined_names(cell.source) or code.defined_names(solution.source)
@@ -80,11 +115,12 @@ def _load_master(course: Course, path: Path) -> Master:
                 solution=solution.source,
                 points=float(marking["points"]) if graded else None,
                 metadata=json.loads(json.dumps(cell.metadata)),
-                attachments=json.loads(json.dumps(cell.get("attachments", {}))),
+                attachments={n: p for n, p in pictures.items() if _names(public.source, n)},
                 names=names if coded_answer else frozenset(),
-                guide=solution.source if role == "answer" and not coded_answer else "",
+                guide=_embedded(solution.source, pictures) if written else "",
                 exercise=(exercise or grade_id) if role == "test" else grade_id,
                 section=section,
+                title=title,
             )
         )
     master = Master(path.stem, tuple(cells), json.loads(json.dumps(full.metadata)))

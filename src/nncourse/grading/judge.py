@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
-from nncourse.checks.failure import CHECK_ERROR, STOPPED, CheckFailed, Verdict
+from nncourse.checks.failure import CHECK_ERROR, STOPPED, CheckFailed
 from nncourse.checks.namespace import Exchange, Link, Message
 from nncourse.checks.running import Submission
 from nncourse.course.assignment import Master, MasterCell
@@ -112,9 +113,10 @@ class Judge:
                 cell.outputs.append(_failure_output(failure.name, str(verdict)))
                 if self.private:  # the evidence could repeat a hidden plain test
                     self.private_cells.add(cell)
-                    verdict = Verdict(verdict.title, CheckFailed(failure.name, failure.advice))
+                    verdict = replace(verdict, failure=CheckFailed(failure.name, failure.advice))
                 doubtful = bool(master.points) and (failure.name == CHECK_ERROR or self._over_limit)
-                mark = Mark(0, "", failure.name, str(verdict), doubtful, failure.advice)
+                score = verdict.score(master.points or 0)
+                mark = Mark(score, "", failure.name, str(verdict), doubtful, failure.advice)
                 break
             cell.outputs.append(stream_output(f"{verdict}\n"))
         self.marks[cell] = mark

@@ -11,7 +11,7 @@ from nncourse.notebook.outputs import as_text
 MOST_CELLS = 2000
 _LONGEST_CELL = 1_000_000
 # From the line that starts so, the text of a released cell is generated, and is nobody's work.
-VISIBLE_CHECKS = "    # The visible checks"
+VISIBLE_CHECKS = "# The visible checks"
 _NOTEBOOK_NAME = re.compile(r"\.ipynb(\.txt|\.json)?$")
 
 

@@ -127,6 +127,18 @@ def matches(value: Any, due: Any, rtol: float, atol: float) -> bool:
     return True
 
 
+def looks_like(value: Any, outcome: Any, rtol: float, atol: float) -> bool:
+    """As `matches`, for what a mistake gives: NaN or infinity in both counts as alike."""
+    return matches(value, outcome, rtol, atol) or (_not_finite(outcome) and _not_finite(value))
+
+
+def _not_finite(value: Any) -> bool:
+    try:
+        return not np.isfinite(as_floats("", value, "")).all()
+    except CheckFailed:
+        return False
+
+
 def _all_numbers(items: list[Any]) -> bool:
     """Whether this is a list of numbers, or of equally long lists of them."""
     if items and all(isinstance(row, list) and len(row) == len(items[0]) for row in items):
