@@ -151,4 +151,4 @@ def test_no_malformed_cell_stops_the_repair(index, fields):
     result = repaired(assignment, notebook)
     (master,) = assignment.notebooks
     assert [cell.master for cell in result.cells if cell.master] == list(master.cells)
-    nbformat.validate(json.loads(write_notebook(master, result.cells, Record())))
+    nbformat.validate(json.loads(write_notebook(master, result.cells, Record(), set())))

@@ -19,8 +19,8 @@ from nncourse.grading.portable import Portable
 from nncourse.grading.seed import seed_of
 from nncourse.notebook import code
 from nncourse.notebook.outputs import Output, Outputs, error_output, stream_output
-from nncourse.repair.matching import describe
 from nncourse.repair.rebuild import Placed
+from nncourse.repair.text import describe
 from nncourse.sandbox.replay import NotebookOutOfTime, Replaying
 from nncourse.sandbox.sessions import OutOfTime, OverLimit, Stopped
 

@@ -2,7 +2,6 @@
 
 import io
 import re
-from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
@@ -14,16 +13,12 @@ from nncourse.course.submitted import EXCHANGE_FILES, MOST_BYTES, MOST_FILES
 from nncourse.files import Files
 from nncourse.lms.download import Allowance, zip_entries
 from nncourse.lms.naming import NOTEBOOK_SUFFIX, Upload, version
-from nncourse.notebook.saved import Unreadable, looks_like_notebook, read_cells
-from nncourse.repair.rebuild import find_and_repair
+from nncourse.repair.choose import Choice, choose, original_name
 
 OWN_ZIPS = Allowance(megabytes=1024, files=50_000)  # all of one student's together
 MOST_ZIP_DEPTH = 3
 MOST_PATH_BYTES = 200
 LITTER = "It was left behind by an operating system or a tool."
-_RIVALS = (
-    "It is one of several. The grader takes the fullest, and asks you if their answers differ."
-)
 
 
 @dataclass
@@ -39,9 +34,6 @@ class _File:
     upload: Upload
     within: str = ""  # the name of the student's own zip
     content: bytes = b""
-    master: str = ""  # which of the assignment's notebooks it is
-    worked_on: bool = False
-    damaged: bool = False
 
     @property
     def place(self) -> str:
@@ -49,14 +41,17 @@ class _File:
 
     @property
     def is_notebook(self) -> bool:
-        return bool(self.master or NOTEBOOK_SUFFIX.search(self.upload.name.name))
+        return bool(NOTEBOOK_SUFFIX.search(self.upload.name.name))
 
     @property
-    def version(self) -> tuple[str, tuple[object, ...]]:
-        """Files of one family are versions of each other, and the highest rank is the latest."""
-        outer, outer_counters = version(self.within or self.upload.name.name)
-        inner, inner_counters = version(self.upload.name.name)
-        return f"{outer}/{inner}", (self.upload.attachment, outer_counters, inner_counters)
+    def recency(self) -> tuple[object, ...]:
+        """A guess at which upload came later. Files sent together get their ids in any order."""
+        counters = [
+            version(name)[1]
+            for name in (self.within or self.upload.name.name, self.upload.name.name)
+        ]
+        is_backup = "-Copy" in self.upload.name.name  # made by Jupyter's Duplicate
+        return not is_backup, counters, self.upload.attachment
 
 
 class Unpacked:
@@ -71,20 +66,67 @@ class Unpacked:
         self._folders: set[PurePosixPath] = set()
 
         found = list(self._read(list(self._open_zips(list(map(_File, uploads))))))
-        self.recognised = any(file.master for file in found)
+        found.sort(key=lambda file: file.recency, reverse=True)
+        named: dict[str, _File] = {}
+        for file in found:  # two uploads may share a name
+            name = str(file.upload.name)
+            named[f"{len(named)}/{name}" if name in named else name] = file
+        choice = choose(assignment, {name: f.content for name, f in named.items()}, list(named))
+        self.recognised = bool(choice.chosen)
         # A damaged notebook may be the right one, and the grader will say what is wrong with it.
-        self.plausible = self.recognised or any(f.damaged and f.is_notebook for f in found)
-        chosen = list(self._choose([file for file in found if file.is_notebook]))
-        rivals = Counter(file.master for file in chosen)
-        for file in chosen:
-            if file.master and rivals[file.master] == 1:  # nbgrader's own tools go by the name
-                name = file.upload.name.parent / f"{file.master}.ipynb"
-                file = replace(file, upload=replace(file.upload, name=name))
-            self._keep(file, Fate(file.place, "graded", _RIVALS if rivals[file.master] > 1 else ""))
-        reason = "It is not a notebook. It is kept with the work, which may read it."
-        for file in sorted(found, key=lambda file: file.version[1], reverse=True):
-            if not file.is_notebook:
-                self._keep(file, Fate(file.place, "set aside", reason))
+        self.plausible = self.recognised or bool(choice.damaged)
+        self._keep_notebooks(choice, named)
+        self._keep_the_rest(choice, named)
+
+    def _keep_notebooks(self, choice: Choice, named: dict[str, _File]) -> None:
+        """Other versions stay with the work, so that the grader too has its doubts about them."""
+        graded = {notebook: named.pop(found.file) for notebook, found in choice.chosen.items()}
+        for notebook, file in graded.items():
+            name = file.upload.name
+            if not choice.chosen[notebook].exported:  # nbgrader's own tools go by the name
+                name = name.parent / f"{notebook}.ipynb"
+            self._keep(file, name, Fate(file.place, "graded"))
+        for other in choice.passed_over:
+            file, chosen = named.pop(other.file), choice.chosen[other.master.name]
+            differs = other.adds_to(chosen)
+            which = "later" if other.answers == chosen.answers else "fuller"
+            reason = f"{graded[other.master.name].place} is taken to be the {which} version."
+            fate = Fate(file.place, "superseded", reason, needs_person=differs)
+            if other.exported:
+                reason = f"It is a script, and {graded[other.master.name].place} is graded instead."
+                self._keep(file, file.upload.name, replace(fate, reason=reason))
+            elif not other.work:
+                self._set_aside(file, "It is an untouched copy.", needs_person=False)
+            elif differs:
+                self._keep(file, _out_of_the_way(file), fate)
+            else:
+                self.fates.append(fate)
+        all_found = len(graded) == len(self._assignment.notebooks)
+        for problem in choice.damaged | choice.foreign:
+            file = named.pop(problem)
+            reason = "It is unreadable, or is not this assignment's notebook."
+            fate = Fate(file.place, "set aside", reason, needs_person=True)
+            if not all_found:
+                self._keep(file, _as_notebook(file.upload.name), fate)
+            elif problem in choice.damaged:
+                self._keep(file, _out_of_the_way(file), fate)
+            else:
+                self.fates.append(fate)
+
+    def _keep_the_rest(self, choice: Choice, named: dict[str, _File]) -> None:
+        """Canvas renames a second `helpers.py` to `helpers-1.py`, which no import would find."""
+        names = set(named)
+        for name, file in named.items():
+            reason = "It is not a notebook. It is kept with the work, which may read it."
+            original, chosen = original_name(name), choice.chosen.values()
+            stored = file.upload.name
+            if original not in names and any(found.mentions(original) for found in chosen):
+                names.add(original)
+                if any(found.mentions(name) for found in chosen):
+                    self._keep(file, stored, None)
+                stored = PurePosixPath(original)
+                reason = f"It is not a notebook. It is kept as {original}, which the work reads."
+            self._keep(file, stored, Fate(file.place, "set aside", reason))
 
     def _set_aside(self, file: _File, reason: str, needs_person: bool = True) -> None:
         self.fates.append(Fate(file.place, "set aside", reason, needs_person))
@@ -146,45 +188,20 @@ class Unpacked:
                 self._set_aside(file, str(error))
                 continue
             room -= len(content)
-            yield _recognised(replace(file, content=content), self._assignment)
+            yield replace(file, content=content)
 
-    def _choose(self, notebooks: list[_File]) -> Iterator[_File]:
-        """Leave out what is plainly not the work. The grader decides among the rest."""
-        worked_on = {file.master for file in notebooks if file.worked_on}
-        all_found = len(worked_on) == len(self._assignment.notebooks)
-        families = defaultdict(list)
-        for file in notebooks:
-            if all_found and not file.master:
-                self._set_aside(file, "It is unreadable, or is not this assignment's notebook.")
-            elif file.master in worked_on and not file.worked_on:
-                self._set_aside(file, "It is an untouched copy.", needs_person=False)
-            else:
-                families[file.master, file.version[0]].append(file)
-        for family in families.values():
-            latest = max(family, key=lambda file: file.version[1])
-            for file in family:
-                same = file is not latest and file.content == latest.content
-                if same or file.version[1] != latest.version[1]:
-                    # Only Canvas's numbers are a record of which came later.
-                    sure = same or file.upload.attachment < latest.upload.attachment
-                    reason = f"{latest.place} is taken to be the later version."
-                    self.fates.append(Fate(file.place, "superseded", reason, not sure))
-                else:
-                    yield file
-
-    def _keep(self, file: _File, fate: Fate) -> None:
+    def _keep(self, file: _File, wanted: PurePosixPath, fate: Fate | None) -> None:
         """Store it under a name that any file system takes, and that nothing else has."""
         parts = [
             re.sub(r'[\x00-\x1f\\<>:"|?*]', "_", part).rstrip(". ") or "_"
-            for part in file.upload.name.parts or ["_"]
+            for part in wanted.parts or ["_"]
         ]
         if any(part.casefold() in EXCHANGE_FILES for part in parts):
             self._set_aside(file, "nbgrader keeps this name for its own records.", False)
             return
-        if file.is_notebook and not parts[-1].endswith(".ipynb"):
-            parts[-1] = NOTEBOOK_SUFFIX.sub("", parts[-1]) + ".ipynb"
         name = PurePosixPath(*parts)
-        if len(str(name).encode()) > MOST_PATH_BYTES or (file.is_notebook and "feedback" in parts):
+        ignored = "feedback" in parts and name.suffix == ".ipynb"  # by nbgrader
+        if len(str(name).encode()) > MOST_PATH_BYTES or ignored:
             name = PurePosixPath(name.name.encode()[-MOST_PATH_BYTES:].decode(errors="ignore"))
         path, count = name, 1
         while self._clashes(key := PurePosixPath(str(path).casefold())):
@@ -193,24 +210,16 @@ class Unpacked:
         self._taken.add(key)
         self._folders.update(key.parents)
         self.files[str(path)] = file.content
-        self.fates.append(fate)
+        self.fates += [fate] if fate else []
 
     def _clashes(self, key: PurePosixPath) -> bool:
         return key in self._folders or not self._taken.isdisjoint([key, *key.parents])
 
 
-def _recognised(file: _File, assignment: Assignment) -> _File:
-    """Ask the grader which of the assignment's notebooks it would take this for."""
-    name = file.upload.name.name
-    if not looks_like_notebook(name, file.content):
-        return file
-    try:
-        texts = {cell.source.strip() for cell in read_cells(file.content)} - {""}
-    except Unreadable:
-        return replace(file, damaged=True)
-    repaired = find_and_repair(assignment, {name: file.content})
-    for master in assignment.notebooks:
-        if (found := repaired[master.name]) and not found.failure:
-            worked_on = bool(texts - {cell.released.strip() for cell in master.cells})
-            return replace(file, master=master.name, worked_on=worked_on)
-    return file
+def _as_notebook(name: PurePosixPath) -> PurePosixPath:
+    return name.parent / (NOTEBOOK_SUFFIX.sub("", name.name) + ".ipynb")
+
+
+def _out_of_the_way(file: _File) -> PurePosixPath:
+    """A name under which the grader reads a notebook, but nbgrader's own tools do not."""
+    return PurePosixPath("other-versions", _as_notebook(file.upload.name).name + ".txt")

@@ -1,36 +1,20 @@
-"""Rebuild a submission: the instructor's cells in their own order, with the student's work."""
+"""Rebuild a submission: the instructor's cells, with the student's work in place."""
 
-import builtins
-import re
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 from nncourse.course.assignment import Assignment, Master, MasterCell
 from nncourse.files import Files
 from nncourse.notebook import code
-from nncourse.notebook.outputs import Output
-from nncourse.notebook.saved import Cell, Unreadable, looks_like_notebook, read_cells
-from nncourse.repair.matching import Matching, describe, is_students_version
-
-_MOST_CANDIDATES = 20
-_FAMILIAR = 0.3  # the share of the instructor's cells that shows a file to be this notebook
-
-
-@dataclass(eq=False)
-class Placed:
-    """A cell of the rebuilt notebook."""
-
-    cell_type: str
-    source: str
-    master: MasterCell | None = None  # None for a cell that the student added
-    by_student: bool = True
-    handed_in_outputs: Any = None
-    attachments: dict[str, Any] = field(default_factory=dict)
-    outputs: list[Output] = field(default_factory=list)
-
-    @property
-    def role(self) -> str:
-        return self.master.role if self.master else "added"
+from nncourse.notebook.saved import Cell
+from nncourse.repair.answers import match_answers
+from nncourse.repair.boundaries import rejoin_split_code, separate_merged_tests
+from nncourse.repair.choose import Candidate, choose
+from nncourse.repair.helpers import bring_up_helpers
+from nncourse.repair.matching import Matching
+from nncourse.repair.order import running_order
+from nncourse.repair.placed import Placed
+from nncourse.repair.supplied import is_students_version, match_supplied
+from nncourse.repair.text import describe
 
 
 @dataclass
@@ -47,78 +31,43 @@ def untouched(master: Master, failure: str = "") -> Repaired:
 
 def find_and_repair(assignment: Assignment, files: Files) -> dict[str, Repaired | None]:
     """Each notebook rebuilt from the file that holds it; None where it was not handed in."""
-    expected = {f"{master.name}.ipynb": master for master in assignment.notebooks}
-    names = [name for name in files if looks_like_notebook(name, files[name])]
-    names.sort(key=lambda name: (name in expected, _natural_order(name)), reverse=True)
-    found: dict[str, list[tuple[str, Matching]]] = {m.name: [] for m in assignment.notebooks}
-    problems: dict[str, str] = {}
-    for name in names[:_MOST_CANDIDATES]:
-        try:
-            cells = read_cells(files[name])
-            readings = [(master, Matching(master, cells)) for master in assignment.notebooks]
-            master, matching = max(
-                readings, key=lambda r: (_likeness(r[1]), r[0] is expected.get(name))
-            )
-            if _likeness(matching) == 0:
-                raise Unreadable("does not look like this assignment")
-            found[master.name].append((name, matching))
-        except Unreadable as reason:
-            problems[name] = f"{name} {reason}."
-
-    repaired: dict[str, Repaired | None] = {}
+    choice = choose(assignment, files)
+    found: dict[str, Repaired | None] = {}
     for master in assignment.notebooks:
-        if found[master.name]:
-            repaired[master.name] = _choose(master, found[master.name], problems)
-        elif problems or not any(found.values()):
-            failure = " ".join(problems.values()) or "No notebook was handed in."
-            repaired[master.name] = untouched(master, failure)
-        else:
-            repaired[master.name] = None
-    return repaired
+        if not (chosen := choice.chosen.get(master.name)):
+            failure = choice.failure()
+            found[master.name] = untouched(master, failure) if failure else None
+            continue
+        found[master.name] = repaired = _repair(chosen)
+        if chosen.file != f"{master.name}.ipynb":
+            repaired.repairs.insert(0, f"{chosen.file} was graded as {master.name}.ipynb.")
+        if doubts := choice.doubts(chosen):
+            repaired.doubts[""] = " ".join(doubts)
+    return found
 
 
-def _natural_order(name: str) -> tuple[list[int], int, str]:
-    """Later downloads are numbered: lab.ipynb, lab (2).ipynb, lab (10).ipynb."""
-    return [int(digits) for digits in re.findall(r"\d{1,18}", name)], len(name), name
+def _repair(chosen: Candidate) -> Repaired:
+    master, cells, notes = chosen.master, [replace(cell) for cell in chosen.cells], []
+    if master.in_python and rejoin_split_code(master, cells):
+        notes.append("A cell that had been split was joined again.")
+    if separate_merged_tests(master, cells):
+        notes.append("A test that had been merged with an answer was taken out.")
+    matching = Matching(running_order(master, cells), cells)
+    match_supplied(matching)
+    match_answers(matching, master.in_python)
+
+    placed = _place(matching)
+    doubts = {matching.master[slot].exercise: doubt for slot, doubt in matching.doubts.items()}
+    notes += [*matching.notes, *_notes_on_supplied(matching)]
+    if chosen.exported:  # a script never has ids, so finding its cells is no news
+        notes, doubts = [], _unsure_of_export(matching) | doubts
+    if master.in_python:
+        helpers = bring_up_helpers(placed)
+        notes, doubts = notes + helpers.notes, helpers.doubts | doubts
+    return Repaired(placed, notes, doubts)
 
 
-def _likeness(matching: Matching) -> float:
-    """The share of the master found; 0 if it is only what any two assignments have in common."""
-    share = len(matching.recognised()) / len(matching.master)
-    return share if share >= _FAMILIAR or _share_of_answers(matching) else 0
-
-
-def _share_of_answers(matching: Matching) -> float:
-    coded = {slot for slot, cell in enumerate(matching.master) if cell.names}
-    return len(coded & matching.recognised()) / (len(coded) or 1)
-
-
-def _work(matching: Matching) -> list[str]:
-    answers = (matching.answer(i) for i, c in enumerate(matching.master) if c.role == "answer")
-    return [cell.source for cell in answers if cell]
-
-
-def _choose(
-    master: Master, candidates: list[tuple[str, Matching]], problems: dict[str, str]
-) -> Repaired:
-    """The file with the most answers; on a tie, the expected name or else the latest copy."""
-    name, matching = max(candidates, key=lambda candidate: len(_work(candidate[1])))
-    repaired = _rebuild(matching)
-    if name != f"{master.name}.ipynb":
-        repaired.repairs.insert(0, f"{name} was graded as {master.name}.ipynb.")
-    work = set(_work(matching))
-    rivals = [other for other, reading in candidates if not set(_work(reading)) <= work]
-    doubts = [f"{rival} holds other answers, but {name} was graded." for rival in rivals]
-    if broken := problems.get(f"{master.name}.ipynb"):
-        doubts.append(broken)
-    if _likeness(matching) < _FAMILIAR and _share_of_answers(matching) < 0.5:
-        doubts.append(f"Little of {name} matches this assignment: it may be the wrong file.")
-    if doubts:
-        repaired.doubts[""] = " ".join(doubts)
-    return repaired
-
-
-def _supplied(cell: MasterCell, outputs: Any = None) -> Placed:
+def _supplied(cell: MasterCell, outputs: object = None) -> Placed:
     return Placed(cell.cell_type, cell.source, cell, False, outputs, cell.attachments)
 
 
@@ -126,83 +75,110 @@ def _own(cell: Cell, master: MasterCell | None = None) -> Placed:
     return Placed(cell.cell_type, cell.source, master, True, cell.outputs, cell.attachments)
 
 
-def _rebuild(matching: Matching) -> Repaired:
+def _place(matching: Matching) -> list[Placed]:
     master, gaps = matching.master, matching.gaps()
     at_slot = {slot: cell for cell, slot in matching.slots.items()}
-    unmoved = set(matching.in_order().values())
     added_after: dict[int, list[Cell]] = {}
     for cell in matching.additions():
         above, below = gaps[cell]
         # Set-up that was missing here comes back above the student's cell, which may need it.
-        while above + 1 < below and master[above + 1].role not in ("test", "answer"):
+        while above + 1 < below and _is_set_up(master[above + 1]):
             above += 1
         added_after.setdefault(matching.continues.get(cell, above), []).append(cell)
 
     cells = [_own(cell) for cell in added_after.get(-1, [])]
-    missing, moved = [], []
     for slot, original in enumerate(master):
         own = at_slot.get(slot)
-        if (
-            own
-            and own not in matching.stubs
+        if own is None:
+            cells += _in_place_of_missing(matching, slot, cells)
+        elif own in matching.stubs and not own.source.strip():
+            cells.append(replace(_supplied(original), source=""))
+        elif (
+            own is matching.answer(slot)
             and original.role == "answer"
-            or own
-            and is_students_version(own, original)
+            or is_students_version(own, original)
         ):
             cells.append(_own(own, original))
-        elif original.role == "answer" and _answered_above(original, cells):
-            cells.append(Placed("code", "# This is answered in a cell above.", original))
         else:
-            cells.append(_supplied(original, own and own.outputs))
-            if own is None and original.role != "answer" and original.cell_type == "code":
-                missing.append(original)
-        if own and slot not in unmoved and original.cell_type == "code":
-            moved.append(original)
+            cells.append(_supplied(original, own.outputs))
         cells += [_own(cell) for cell in added_after.get(slot, [])]
-
-    repairs = list(matching.notes)
-    for originals, what in (missing, "Missing, and put back"), (moved, "Moved back into order"):
-        if originals:
-            repairs.append(f"{what}: {', '.join(map(describe, originals))}.")
-    if _hoist_helpers(cells):
-        repairs.append("An added cell was moved above the answer that needs it.")
-    doubts = {master[slot].exercise: doubt for slot, doubt in matching.doubts.items()}
-    return Repaired(cells, repairs, doubts)
+    return cells
 
 
-def _answered_above(original: MasterCell, cells: list[Placed]) -> bool:
-    """Running the stub would then replace the student's function."""
-    stub = code.defined_names(original.source)
-    own = [cell for cell in cells if cell.by_student and cell.cell_type == "code"]
-    return bool(stub) and stub <= frozenset().union(*(code.bound_names(c.source) for c in own))
+def _is_set_up(cell: MasterCell) -> bool:
+    return cell.role != "answer" and (cell.role != "test" or not cell.points)
 
 
-def _hoist_helpers(cells: list[Placed]) -> bool:
-    """Bring up an added cell that defines what an earlier answer needs. True if any was moved."""
-    runs = [cell for cell in cells if cell.cell_type == "code"]
-    if not any(cell.role == "added" for cell in runs):
+def _in_place_of_missing(matching: Matching, slot: int, above: list[Placed]) -> list[Placed]:
+    original = matching.master[slot]
+    if original.role == "answer" and (names := matching.own_names(slot)):
+        own = [cell.source for cell in above if cell.by_student and cell.cell_type == "code"]
+        if names <= frozenset().union(*map(code.bound_names, own)):  # the stub would replace them
+            return [Placed("code", "# This is answered in a cell above.", original)]
+    return [] if _stays_out(matching, original) else [_supplied(original)]
+
+
+def _stays_out(matching: Matching, original: MasterCell) -> bool:
+    """Unlocked code that an intact notebook lacks comes back only if something needs it."""
+    if not (matching.intact and original.role == "editable" and original.cell_type == "code"):
         return False
-    known, hoisted, position = set(dir(builtins)), set(), 0
-    while position < len(runs):
-        cell = runs[position]
-        needed = code.read_names(cell.source) - known
-        later = (
-            runs[position + 1 :] if needed and (cell.role == "answer" or cell in hoisted) else []
+    tests = [cell.source for cell in matching.master if cell.role == "test"]
+    return not _is_needed(matching, original, tests)
+
+
+def _is_needed(matching: Matching, original: MasterCell, readers: list[str]) -> bool:
+    """Whether the student's notebook, or the readers, use a name that only this cell sets."""
+    own = [cell.source for cell in matching.cells if cell.cell_type == "code"]
+    read = frozenset().union(*map(code.read_names, own + readers))
+    settled = (code.bound_names(source) - code.read_names(source) for source in own)
+    return bool(code.bound_names(original.source).difference(*settled) & read)
+
+
+def _notes_on_supplied(matching: Matching) -> list[str]:
+    present, unmoved = set(matching.slots.values()), set(matching.in_order().values())
+    missing, moved = [], []
+    for slot, original in enumerate(matching.master):
+        if original.cell_type == "code" and slot not in unmoved:
+            if slot in present:
+                moved.append(original)
+            elif _was_deleted(matching, original):
+                missing.append(original)
+    return [
+        f"{what}: {', '.join(map(describe, originals))}."
+        for originals, what in (
+            (missing, "Missing, and put back"),
+            (moved, "Moved back into order"),
         )
-        past_test, helper = cell in hoisted, None
-        for other in later:
-            past_test = past_test or other.role == "test"
-            if provided := needed & code.bound_names(other.source):
-                if past_test and other.role == "added" and other not in hoisted:
-                    helper = other
-                    break
-                needed -= provided
-        if helper:
-            hoisted.add(helper)
-            for order in runs, cells:
-                order.remove(helper)
-                order.insert(order.index(cell), helper)
+        if originals
+    ]
+
+
+def _was_deleted(matching: Matching, original: MasterCell) -> bool:
+    """Or else the instructor added it after this notebook was handed out."""
+    if original.role == "answer" or not original.released.strip() or _stays_out(matching, original):
+        return False
+    if not matching.from_release:
+        return True
+    if matching.outdated:
+        return False
+    if original.role != "test":
+        return _is_needed(matching, original, [])
+    present = [matching.master[slot] for slot in matching.slots.values()]
+    return {cell.role for cell in present if cell.exercise == original.exercise} == {"answer"}
+
+
+def _unsure_of_export(matching: Matching) -> dict[str, str]:
+    """A script is read with certainty only where a function's name, or a stub, shows an answer."""
+    doubts = {}
+    for slot in matching.answers:
+        original, answer = matching.master[slot], matching.answer(slot)
+        if answer and original.cell_type == "code":
+            names = code.bound_names(answer.source)
+            sure = bool(names & matching.own_names(slot)) and "run_cell_magic" not in answer.source
         else:
-            known |= code.bound_names(cell.source)
-            position += 1
-    return bool(hoisted)
+            sure = slot in matching.slots.values()
+        if not sure:
+            doubts[original.exercise] = (
+                f"`{original.grade_id}` may have been misread in the script."
+            )
+    return doubts
