@@ -16,10 +16,11 @@ from traitlets.config import Config
 from nncourse import CourseError
 from nncourse.course.folder import Course
 from nncourse.course.source import load_assignment
-from nncourse.gradebook.lateness import LatePolicy, PerDayPenalty
+from nncourse.gradebook.lateness import LatePolicy, PerDayPenalty, unsettled_lateness
 from nncourse.gradebook.receipts import Receipts
 from nncourse.lms import download, unpack
 from nncourse.lms.collect import collect
+from nncourse.lms.deadlines import set_handed_in
 from nncourse.lms.naming import sort_by_student
 from nncourse.lms.notes import intake_notes
 from nncourse.lms.roster import read_roster
@@ -309,6 +310,29 @@ def test_collecting_again_loses_nothing(desk):
     assert desk.authors() == {"testann": "second", "testbob": "mended"}
     shelf = (desk.course.root / ".nncourse").rglob("*.ipynb")
     assert [path.read_bytes() for path in shelf] == [work("first")]
+
+
+def test_a_person_is_asked_when_the_work_collected_may_not_be_the_latest(desk):
+    def roster(day):
+        return f"ID,Submitted at\nann,2030-05-0{day} 09:00\nbob,2030-05-0{day} 09:00\n"
+
+    def unsettled():
+        return sorted(unsettled_lateness(desk.course, FIRST))
+
+    first = {"ann/x.ipynb": work("ann"), "bob/x.ipynb": work("bob")}
+    desk.collect(first, roster(1))
+    desk.collect(first, roster(1))
+    assert unsettled() == []
+    desk.collect(first, roster(2))
+    assert unsettled() == ["ann", "bob"]
+
+    later = {"ann/x.ipynb": work("ann"), "bob/x.pdf": "%PDF"}
+    desk.collect(later, roster(2))
+    assert unsettled() == ["bob"]
+    assert "no readable notebook" in desk.notes("bob")
+    set_handed_in(desk.course, desk.assignments[FIRST], "bob", "2030-05-01 09:00")
+    desk.collect(later, roster(2))
+    assert unsettled() == []
 
 
 @pytest.mark.parametrize(

@@ -147,14 +147,19 @@ def seconds_late(course: Course, gradebook: api.Gradebook, assignment: str) -> d
 
 
 def unsettled_lateness(course: Course, assignment: str) -> dict[str, str]:
-    """The students whose late penalty cannot be worked out, and how to settle it."""
+    """For whom it is unknown which hand-in counts or what its lateness costs, and how to say."""
+    receipts = Receipts(course, assignment)
+    handed_in = f"`nncourse handed-in {assignment} STUDENT TIME`"
+    unsettled = {
+        student: f"{receipt.work_doubt} To count the work in submitted/, use {handed_in}."
+        for student, receipt in receipts.students.items()
+        if receipt.work_doubt
+    }
     if not LatePolicy(course.config).penalises:
-        return {}
-    receipts, unsettled = Receipts(course, assignment), {}
+        return unsettled
     with course.gradebook() as gradebook:
         due = gradebook.db.scalar(select(api.Assignment.duedate).filter_by(name=assignment))
         timings = _timings(gradebook, assignment, receipts)
-    handed_in = f"`nncourse handed-in {assignment} STUDENT TIME`"
     extend = f"`nncourse extend {assignment} STUDENT DAYS`"
     for student, receipt in receipts.students.items():
         folder = receipts.folder(student)

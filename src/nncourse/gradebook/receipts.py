@@ -26,6 +26,10 @@ class Receipt(BaseModel):
     namesakes: bool = False
     notes: list[str] = []
 
+    download: str = ""  # a digest of the list of files in which the work was last seen
+    passed_over: list[str] = []  # digests of later uploads that had no notebook
+    work_doubt: str = ""  # why the work collected may not be the work that counts
+
     group: str = ""  # its name, if the work is a group's
     members: list[str] = []  # the others who share the mark
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from nncourse import CourseError
 from nncourse.course.assignment import Assignment
 from nncourse.course.folder import Course
-from nncourse.files import digest_files, write_whole
+from nncourse.files import digest, digest_files, write_whole
 from nncourse.gradebook.lateness import LatePolicy
 from nncourse.gradebook.receipts import Receipt, Receipts
 from nncourse.lms.download import Entry, open_download
@@ -16,6 +16,12 @@ from nncourse.lms.naming import HandIn, sort_by_student
 from nncourse.lms.roster import Roster
 from nncourse.lms.unpack import LITTER, Fate, Unpacked
 from nncourse.spreadsheet import as_csv
+
+_OLDER = "This download has an older version."
+_NO_NOTEBOOK = "A later upload has no readable notebook of the assignment."
+_SAME_DOWNLOAD = (
+    "The roster shows a later hand-in, but the download is the same as before. Grade a new one."
+)
 
 
 def collect(course: Course, assignment: Assignment, download: Path, roster: Roster | None) -> None:
@@ -35,6 +41,7 @@ def collect(course: Course, assignment: Assignment, download: Path, roster: Rost
         receipts.strays[download.resolve().name] = [
             (fate.file, f"Set aside. {fate.reason}") for _, fate in account if fate.needs_person
         ]
+        listing = digest(*(f"{entry.path} {entry.size}" for entry in entries))
         try:
             for student, hand_in in handed_in.items():
                 work = Unpacked(hand_in.uploads, assignment)
@@ -44,7 +51,7 @@ def collect(course: Course, assignment: Assignment, download: Path, roster: Rost
                         time = policy.read(listed[student].time)
                     except CourseError as error:
                         doubt = [f"The roster's time of hand-in was not used: {error}"]
-                _receive(receipts, student, hand_in, work, time)
+                _receive(receipts, student, hand_in, work, time, listing)
                 receipts.of(student).notes += doubt
                 account += [(student, fate) for fate in work.fates]
         finally:
@@ -83,7 +90,12 @@ def _stray(entry: Entry) -> Fate:
 
 
 def _receive(
-    receipts: Receipts, student: str, hand_in: HandIn, work: Unpacked, time: datetime | None
+    receipts: Receipts,
+    student: str,
+    hand_in: HandIn,
+    work: Unpacked,
+    time: datetime | None,
+    listing: str,
 ) -> None:
     """File the work if it is new. Work seen before is left alone, as it may have been mended."""
     receipt, content = receipts.of(student), digest_files(work.files)
@@ -95,10 +107,14 @@ def _receive(
             if fate.outcome == "graded":
                 fate.outcome, fate.reason = "superseded", reason
         receipt.notes = [*_noteworthy(work), f"The work collected earlier stands. {reason}"]
+        if reason == _NO_NOTEBOOK and content not in receipt.passed_over:
+            receipt.passed_over.append(content)
+            receipt.work_doubt, receipt.lms_time = reason, str(time or receipt.lms_time)
         return
     if not present or receipt.versions[-1:] != [content]:
         receipt.versions.append(content)
         receipt.lms_time, receipt.time_by_hand, receipt.late = "", False, None
+        receipt.work_doubt = ""
         if kept := receipts.file_work(student, work.files):
             notes.append(f"This replaces earlier work, which is kept in {kept}.")
     receipt.recognised = work.recognised
@@ -107,13 +123,17 @@ def _receive(
         receipt.return_prefix = hand_in.return_prefix
     if hand_in.late is not None:
         receipt.late = hand_in.late
+    if receipt.download != listing and receipt.work_doubt == _SAME_DOWNLOAD:
+        receipt.work_doubt = ""
     if time:
-        if receipt.lms_time not in ("", str(time)):
+        if receipt.download == listing and "" < receipt.lms_time < str(time):
+            receipt.work_doubt = _SAME_DOWNLOAD
+        elif receipt.lms_time not in ("", str(time)):
             notes.append("The time of hand-in changed but the files did not. Is the download old?")
         receipt.lms_time = str(time)
         if not receipt.time_by_hand:
             receipts.stamp(student, time)
-    receipt.notes = [*_noteworthy(work), *notes]
+    receipt.download, receipt.notes = listing, [*_noteworthy(work), *notes]
 
 
 def _why_older(
@@ -122,15 +142,17 @@ def _why_older(
     """Why the work now in submitted/ should stay; empty if it should not."""
     if receipt.versions[-1:] == [content]:
         return ""
-    if not work.recognised and (receipt.recognised or not receipt.versions):
-        return "This download has no readable notebook of the assignment from this student."
     if attachment and receipt.attachment not in (0, attachment):
         older = attachment < receipt.attachment
     elif time and receipt.lms_time and str(time) != receipt.lms_time:
         older = str(time) < receipt.lms_time
     else:
         older = content in receipt.versions
-    return "This download has an older version." if older else ""
+    if older:
+        return _OLDER
+    return (
+        _NO_NOTEBOOK if not work.recognised and (receipt.recognised or not receipt.versions) else ""
+    )
 
 
 def _noteworthy(work: Unpacked) -> list[str]:

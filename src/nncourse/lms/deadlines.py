@@ -62,7 +62,8 @@ def set_handed_in(course: Course, assignment: Assignment, who: str, when: str) -
     if not receipts.folder(student).exists():
         raise CourseError(f"No work of {student} has been collected for {assignment.name}.")
     receipts.stamp(student, time)
-    receipts.of(student).time_by_hand = True
+    receipt = receipts.of(student)
+    receipt.time_by_hand, receipt.work_doubt = True, ""
     receipts.save()
     return student
 

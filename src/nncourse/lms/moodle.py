@@ -97,7 +97,7 @@ def _before_grade(columns: list[_Column], workflow: bool) -> dict[str, int]:
         found["email"] = emails[0]
     # Anonymous marking leaves out the names. Unlike statuses, they seldom repeat.
     varied = len(columns) > 2 and 2 * len(set(columns[1])) > len(columns[1])
-    if found.get("status") != 1 and (emails or "due" in found or varied):
+    if 1 not in found.values() and (emails or "due" in found or varied):
         found["name"] = 1
     # These may really be the status or the marker, which no file of a download is named after.
     spare = range(len(columns) - 1, max(found.values(), default=0), -1)
