@@ -78,6 +78,8 @@ CASES = {
         ),
         [2, "no_such_library", 5],
     ),
+    "input-inside": (solved(root="def root(x):\n    return x ** float(input())"), [2, "typed", 5]),
+    "path-inside": (solved(root="def root(x):\n    open('/content/a')"), [2, "a file", 5]),
     "builtin-replaced": (spoiled("sum = 3", "def total(items):\n    return sum(items)"), [2, 3, 5]),
     "library-replaced": (spoiled("math = 3", ANSWERS["total"]), [2, 3, 5]),
     "attribute-set": (spoiled("math.floor = 'width'", LABELS), [2, 3, 5]),
@@ -215,6 +217,12 @@ def _(work):
 MEMORY = {
     "variable": ("kept = []", "kept.append(x)", "kept"),
     "module": ("np.kept = []", "np.kept.append(x)", "np.kept"),
+    "default": ("def kept(x, xs=[]): return xs.append(x) or xs", "kept(x)", "kept(0)"),
+    "function": ("def kept(): pass\nkept.x = 0", "kept.x = x", "kept.x"),
+    "library-table": ("", "d = np.typecodes; d[x] = 1", "np.typecodes"),
+    "library-setting": ("", "np.set_printoptions(nanstr=str(x))", "np.get_printoptions()"),
+    "library-replaced": ("kept = []; np.cbrt = kept.append", "np.cbrt(x)", "kept"),
+    "builtin-replaced": ("kept = []; abs = kept.append", "abs(x)", "kept"),
     "file": ("open('f', 'w').close()", "open('f', 'w').write(str(x))", "open('f').read()"),
     "mapping": ("import mmap; m = mmap.mmap(-1, 5)", "m[:] = b'%d' % x", "m[:]"),
     "pipe": (

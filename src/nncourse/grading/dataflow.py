@@ -104,6 +104,16 @@ def commanded(text: str) -> frozenset[str]:
     return frozenset(root for call in calls for root, _, _ in chains(call))
 
 
+@lru_cache(maxsize=4096)
+def can_remember(text: str) -> bool:
+    """Whether this defines a function with a decorator, or a default that could hold something."""
+    match code.parse(text).body:
+        case [ast.FunctionDef(args=args, decorator_list=decorators)]:
+            extras = [*decorators, *args.defaults, *args.kw_defaults]
+            return not all(isinstance(node, ast.Constant | None) for node in extras)
+    return False
+
+
 def chains(tree: ast.AST) -> Iterator[tuple[str, list[str], Literal["store", "call", "read"]]]:
     """Each whole `name.a[i].b` in the tree: its name, its attributes, and what is done to it."""
     inner: set[ast.AST] = set()

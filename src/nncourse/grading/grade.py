@@ -59,11 +59,14 @@ class _Grading:
             marks, private = judge.marks, judge.private_cells
         _mark(repaired, marks, record)
         graded = Graded(record, write_notebook(master, repaired.cells, record, private))
-        for cell in marks:
-            test = cell.master
-            assert test
-            if error := first_error(cell.outputs):
-                graded.errors[test.grade_id] = f"{error['ename']}: {error['evalue']}"
+        earlier = ""
+        for cell in repaired.cells:
+            error, test = first_error(cell.outputs), cell.master
+            raised = f"{error['ename']}: {error['evalue']}" if error else ""
+            if not (test and cell in marks):
+                earlier = f" (an earlier cell raised {raised})" if error else earlier
+            elif error:
+                graded.errors[test.grade_id] = raised + earlier
             elif (credit := credit_meant(cell.outputs, test.points or 0)) is not None:
                 graded.credits[test.grade_id] = credit
         return graded

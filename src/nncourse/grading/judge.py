@@ -1,9 +1,11 @@
 """Run a rebuilt notebook, and mark its tests."""
 
+import pickle
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import cache, partial
 
 from nncourse.checks.failure import CHECK_ERROR, STOPPED, CheckFailed
 from nncourse.checks.namespace import Exchange, Link, Message
@@ -15,15 +17,17 @@ from nncourse.grading.checker import Checker
 from nncourse.grading.job import Job
 from nncourse.grading.outside import OutsideTest, outside_tests
 from nncourse.grading.plain_tests import mark_test
-from nncourse.grading.portable import Portable
-from nncourse.grading.seed import seed_of
+from nncourse.grading.portable import Portable, was_refused
+from nncourse.grading.purity import only_computes
+from nncourse.grading.seed import seed_of, tampers
 from nncourse.notebook import code
-from nncourse.notebook.outputs import Output, Outputs, error_output, stream_output
+from nncourse.notebook.outputs import Output, Outputs, error_output, first_error, stream_output
 from nncourse.repair.rebuild import Placed
 from nncourse.repair.text import describe
 from nncourse.sandbox.replay import NotebookOutOfTime, Replaying
 from nncourse.sandbox.sessions import OutOfTime, OverLimit, Stopped
 
+_NO_STAND_INS = pickle.dumps({})
 _READS_BY_TEXT = {"get_ipython", "eval", "exec", "globals", "locals", "vars"}
 
 
@@ -37,27 +41,34 @@ class Judge:
         self._checker = Checker(job.method.limits.notebook_seconds)
         self._stopped: dict[str, Stopped] = {}  # by the name of the function
         self._hopeless: dict[tuple[str, bytes], Stopped] = {}
-        self._over_limit = self._out_of_time = False
+        self._over_limit = self._refusal = self._out_of_time = False
+        self._tampers = self._looked_at_a_value = False
         self.portable = Portable(job.working_files())
         self.program: list[dataflow.Statement] = []  # what has run inside the submission
+        self._only_computes = cache(partial(only_computes, program=self.program))
         self.marks: dict[Placed, Mark] = {}
         self.private_cells: set[Placed] = set()  # whose outputs could repeat a hidden test
+        self.refused: set[Placed] = set()  # tests whose answer asked for what the grader lacks
         self.stopped_cells: set[Placed] = set()
 
     def run(self, cells: list[Placed]) -> None:
         cells = [cell for cell in cells if cell.cell_type == "code"]
         skipped = set() if self._job.method.run_illustrations else _unused_illustrations(cells)
+        self._tampers = bool(self._outside) and tampers(dataflow.program(cells))
         for cell in skipped:
             handed_in = Outputs(cell.handed_in_outputs).kept
             note = "Not run when grading" + ("; as handed in:" if handed_in else ".")
             cell.outputs = [stream_output(f"({note})\n"), *handed_in]
         try:
             for cell in cells:
-                self._over_limit = False
+                self._over_limit = self._refusal = False
                 if cell.master and cell.master.grade_id in self._outside:
                     self._judge_outside(cell, cell.master, self._outside[cell.master.grade_id])
                 elif cell not in skipped:
                     self._run_inside(cell)
+                error = first_error(cell.outputs)
+                if self._refusal or (error and was_refused(error["ename"], error["evalue"])):
+                    self.refused.add(cell)
         except NotebookOutOfTime:
             seconds = self._job.method.limits.notebook_seconds
             self._process.stops.append(f"The notebook was stopped after {seconds:g} seconds.")
@@ -123,10 +134,23 @@ class Judge:
 
     @contextmanager
     def _connect(self) -> Iterator[Link]:
+        self._looked_at_a_value = False
+        self._only_computes.cache_clear()
         try:
             yield self._ask
         finally:
             self._process.end_check()
+
+    def _may_leave_a_trace(self, request: Message) -> bool:
+        if self._tampers or not request.keys() <= {"name", "stand_ins", "arguments"}:
+            return True
+        if (
+            "arguments" not in request
+        ):  # reading a value can run its methods, which must see nothing
+            self._looked_at_a_value = True
+            return request["stand_ins"] != _NO_STAND_INS
+        # A value that the check was given could come back as an argument, and be changed.
+        return self._looked_at_a_value or not self._only_computes(request["name"])
 
     def _ask(self, request: Message, call_back: Exchange) -> Message:
         name = request["name"]
@@ -134,9 +158,12 @@ class Judge:
         try:
             if key in self._hopeless:
                 raise self._hopeless[key]
-            reply = self._process.ask(request, call_back, f"`{name}`")
+            reply = self._process.ask(
+                request, call_back, f"`{name}`", self._may_leave_a_trace(request)
+            )
             if "missing" in reply and name in self._stopped:  # its cell never got to define it
                 raise self._stopped[name]
+            self._refusal |= was_refused(str(reply.get("raised")), str(reply.get("message")))
             return reply
         except NotebookOutOfTime:
             self._out_of_time = True

@@ -19,7 +19,19 @@ _FOR_WANT_OF = {
     *("ImportError", "ModuleNotFoundError", "UsageError", "CalledProcessError"),
     *("ConnectionError", "URLError", "EOFError", "StdinNotImplementedError", "TclError"),
 }
-_REACHES_OUT = re.compile(r"\binput\(|['\"](~?/\w[^'\"/]*/|[A-Za-z]:[\\/]|https?://)")
+_REFUSALS = {
+    "PermissionError",
+    "EOFError",
+    "StdinNotImplementedError",
+    "URLError",
+    "ConnectionError",
+}
+_ABSOLUTE_PATH = re.compile(r"'(~?/|[A-Za-z]:)")
+
+
+def was_refused(kind: str, text: str) -> bool:
+    """Whether an answer raised this for want of a keyboard, a network or its author's own disk."""
+    return kind in _REFUSALS or (kind == "FileNotFoundError" and bool(_ABSOLUTE_PATH.search(text)))
 
 
 @lru_cache(maxsize=1024)
@@ -72,8 +84,6 @@ class Portable:
         )
         if lacking := sorted(used & self.lacking.keys()):
             return f"it relies on {self.lacking[lacking[0]]}"
-        if any(_REACHES_OUT.search(s.text) for s in own if s.kind != "other"):
-            return "it asks for input, a file or a web page, which the grader cannot give"
         return ""
 
     def _excuse(self, outputs: list[Output]) -> str:

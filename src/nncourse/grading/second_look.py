@@ -53,18 +53,22 @@ class SecondLook:
                 record.repairs.append(
                     f"`{test.grade_id}` was run without the other exercises' code, which broke it."
                 )
-            elif doubt := (
-                (tried and self._judge.portable.lacked_by(names, needed))
-                or self._later_version(cell, before, needed, names)
-                or (tried and self._shared_helper(test, needed))
-            ):
-                mark.doubtful = True
+                continue
+            if lack := tried and self._lack(cell, names, needed):  # its message would be unjust
                 mark.mistake, mark.message, mark.advice = (
                     "",
-                    f"A person will mark this: {doubt}.",
+                    f"A person will mark this: {lack}.",
                     "",
                 )
+            doubt = lack or self._later_version(cell, before, needed, names)
+            if doubt := doubt or (tried and self._shared_helper(test, needed)):
+                mark.doubtful = True
                 record.doubts.append(f"`{test.grade_id}` failed, but {doubt}.")
+
+    def _lack(self, cell: Placed, names: frozenset[str], needed: list[Statement]) -> str:
+        if cell in self._judge.refused:
+            return "it asks for typed input, a file or a network, which the grader cannot give"
+        return self._judge.portable.lacked_by(names, needed)
 
     def _does_better(self, cell: Placed, before: list[Placed]) -> Mark | None:
         mark = self._rerun([*before, cell])

@@ -39,6 +39,11 @@ def seed_of(
     return int(digest(str(setting), *parts)[:15], 16)
 
 
+def tampers(program: Sequence[Statement]) -> bool:
+    """Whether any of the student's code might change a library, or reach names by their text."""
+    return _Reach(program).tampers()
+
+
 @dataclass(frozen=True)
 class _Uses:
     """What a statement does with names, beyond calling them."""
@@ -48,7 +53,6 @@ class _Uses:
     parts: frozenset[tuple[str, str]]  # (name, attribute), where the attribute is not just called
     commanded: frozenset[str]  # whose methods it calls for their effect
     attributes: frozenset[str]
-    remembers: bool  # a function with a decorator, or a default that could hold something
 
 
 @lru_cache(maxsize=4096)
@@ -56,7 +60,6 @@ def _uses(text: str) -> _Uses:
     tree = code.parse(text)
     chains, nodes = list(dataflow.chains(tree)), list(ast.walk(tree))
     setters = [root for root, path, _ in chains if path and path[-1].startswith("set")]
-    function = tree.body[0] if tree.body else None
     return _Uses(
         whole=frozenset(root for root, path, use in chains if not path and use != "call"),
         opened=frozenset(root for root, path, _ in chains if path),
@@ -65,15 +68,6 @@ def _uses(text: str) -> _Uses:
         ),
         commanded=dataflow.commanded(text).union(setters),
         attributes=frozenset(n.attr for n in nodes if isinstance(n, ast.Attribute)),
-        remembers=isinstance(function, ast.FunctionDef)
-        and any(
-            not isinstance(node, ast.Constant | None)
-            for node in [
-                *function.decorator_list,
-                *function.args.defaults,
-                *function.args.kw_defaults,
-            ]
-        ),
     )
 
 
@@ -88,7 +82,7 @@ class _Reach:
         self._holders = {
             name
             for s in program
-            if s.kind in ("other", "class") or _uses(s.text).remembers
+            if s.kind in ("other", "class") or dataflow.can_remember(s.text)
             for name in s.binds
         }
 
@@ -111,6 +105,13 @@ class _Reach:
                     wanted |= statement.binds
             found.update(new)
         return [s for s in self._program if s in found]
+
+    def tampers(self) -> bool:
+        return any(
+            self._acts_by_name(s) or dataflow.ANY_NAME in self._may_change(s)
+            for s in self._program
+            if s.by_student
+        )
 
     def _may_change(self, statement: Statement) -> set[str]:
         uses, imported = _uses(statement.text), self._modules | self._members

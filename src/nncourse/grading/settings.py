@@ -9,7 +9,7 @@ from nncourse import CourseError
 from nncourse.course.assignment import Assignment
 from nncourse.course.folder import Course
 from nncourse.grading.job import Job, Method
-from nncourse.grading.shared_files import shared_files
+from nncourse.grading.shared_files import private_paths, shared_files
 from nncourse.sandbox.limits import Limits
 from nncourse.versions import installed_versions
 
@@ -66,8 +66,7 @@ class Grader(Configurable):
         )
 
     def _method(self, course: Course) -> Method:
-        steps = (course.source, course.release)
-        hidden = [course.root, Path.home(), *(step("x").parent for step in steps)]
+        hidden = [course.root, Path.home(), *private_paths(course)]
         return Method(
             limits=Limits(
                 self.cell_seconds,

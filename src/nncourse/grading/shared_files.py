@@ -44,7 +44,7 @@ def _readable(course: Course, place: Path, sources: list[str]) -> tuple[str, ...
     # `ROOT = "../../.."` in one line, and `ROOT / "data"` in another.
     for parent in named & set(place.parents) - {Path(place.anchor)}:
         named |= _existing(parent, texts)
-    private = _private(course)
+    private = [*private_paths(course), *(Path(folder).resolve() for folder in _SYSTEM)]
     guarded = [*private, Path.home().resolve(), Path(tempfile.gettempdir()).resolve()]
     found: set[Path] = set()
     for path in named:
@@ -65,8 +65,8 @@ def _existing(start: Path, texts: Iterable[str]) -> set[Path]:
     return {Path(path) for path in paths if os.path.exists(path)}
 
 
-def _private(course: Course) -> list[Path]:
-    """What may hold solutions, marks or other students' work, and what the system keeps."""
+def private_paths(course: Course) -> list[Path]:
+    """What may hold solutions, marks or other students' work."""
     settings = course.directory
     steps = (
         *(settings.source_directory, settings.release_directory, settings.solution_directory),
@@ -75,7 +75,7 @@ def _private(course: Course) -> list[Path]:
     # The step need not be the first folder in `directory_structure`.
     folders = [settings.format_path(step, "\0", "\0").partition("\0")[0] for step in steps]
     folders += [settings.db_url.removeprefix("sqlite:///"), *_PRIVATE_IN_A_COURSE]
-    folders += [*_SIGNS_OF_A_COURSE, *_SYSTEM]
+    folders += _SIGNS_OF_A_COURSE
     folders.append(course.config.Exchange.get("root", "/usr/local/share/nbgrader/exchange"))
     return [(course.root / folder).resolve() for folder in folders]
 

@@ -33,7 +33,7 @@ _BUSIEST_MACHINE = 5  # time spent queueing for a core is forgiven, up to this f
 
 
 class ConfinedSession:
-    """Cells run in its first process. Each run of a check gets a fork of that."""
+    """Cells run in its first process. A check that could leave a trace gets a fork of that."""
 
     def __init__(
         self, fork_server: "ForkServer", scratch: Path, working: Path, limits: Limits
@@ -42,7 +42,7 @@ class ConfinedSession:
         self._first = self._process = _Process(
             fork_server, *fork_server.start(scratch, working, limits), limits
         )
-        self._checking = self._sealed = False
+        self._forked = self._sealed = self._cut_short = False
         self._files: object = None
         try:
             self._first.wait(SECONDS_TO_START)
@@ -62,26 +62,28 @@ class ConfinedSession:
                 raise OutOfTime(self._limits, Outputs(reply.get("outputs")).kept if reply else None)
         return Outputs(reply.get("outputs")).kept
 
-    def ask(self, request: Message, call_back: Exchange) -> Message:
-        """Serve a check. Call `end_check` before the next cell."""
+    def ask(self, request: Message, call_back: Exchange, in_a_fork: bool) -> Message:
+        """Serve a check. Once it has a fork, it stays there until `end_check`."""
         with self._explaining_death():
-            if not self._checking:
-                self._checking, self._sealed = True, False
+            if in_a_fork and not self._forked:
+                self._forked, self._sealed = True, False
                 self._fork()
+            self._cut_short = not self._forked
             reply = self._process.exchange(request, call_back)
         if reply is None:
             raise OutOfTime(self._limits)
+        self._cut_short = False
         return reply
 
     def end_check(self) -> bool:
         """False if the check may have left a trace. The session must then be closed."""
-        if not self._checking:
-            return True
+        if not self._forked:
+            return not self._cut_short
         if not self._sealed or self._fork_server.end_forks() > 1:
             return False
         if self._process is not self._first and self._rejoin() is None:
             return False
-        self._checking = False
+        self._forked = False
         return self._files is not None and self._files == last_changes(self._scratch)
 
     def close(self) -> None:

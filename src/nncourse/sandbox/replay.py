@@ -60,12 +60,12 @@ class Replaying:
         self._history.pop()
         self.close()
 
-    def ask(self, request: Message, call_back: Exchange, label: str) -> Message:
+    def ask(self, request: Message, call_back: Exchange, label: str, in_a_fork: bool) -> Message:
         """Serve a check. Its requests share one state, until `end_check` discards that."""
 
         def step(session: Session) -> Message:
             assert isinstance(session, ConfinedSession)
-            return session.ask(request, call_back)
+            return session.ask(request, call_back, in_a_fork)
 
         return self._perform(step, label, recover=self.end_check)
 

@@ -108,11 +108,11 @@ class Shell(InteractiveShell):
         # Work that forgets its seed still gets the same mark every time.
         random.seed(0)
         np.random.seed(0)
-        self._obey(connection, limits)
+        self._obey(connection, Namespace(self.user_ns), limits)
 
-    def _obey(self, connection: socket.socket, limits: Limits) -> NoReturn:
+    def _obey(self, connection: socket.socket, namespace: Namespace, limits: Limits) -> NoReturn:
         os.register_at_fork(after_in_child=connection.close)
-        channel, namespace = Channel(connection, takes_sockets=True), Namespace(self.user_ns)
+        channel = Channel(connection, takes_sockets=True)
 
         def exchange(message: Message) -> Message:
             channel.send(message)
@@ -123,7 +123,7 @@ class Shell(InteractiveShell):
         request = exchange({"ready": True})
         while True:
             if "fork" in request:
-                fork = self._fork(channel.sockets.pop(), limits)
+                fork = self._fork(channel.sockets.pop(), namespace, limits)
                 channel.send({"forked": fork})
                 request = exchange({"status": os.waitstatus_to_exitcode(os.waitpid(fork, 0)[1])})
                 continue
@@ -137,7 +137,7 @@ class Shell(InteractiveShell):
             reply["left_running"] = threading.active_count() > 1 or _has_children()
             request = exchange(reply)
 
-    def _fork(self, connection: socket.socket, limits: Limits) -> int:
+    def _fork(self, connection: socket.socket, namespace: Namespace, limits: Limits) -> int:
         """Start a copy of this process, which serves one run of a check."""
         state = random.getstate()
         with connection:
@@ -145,7 +145,7 @@ class Shell(InteractiveShell):
                 try:
                     gc.freeze()
                     random.setstate(state)  # Python reseeds it in a fork
-                    self._obey(connection, limits)
+                    self._obey(connection, namespace, limits)
                 finally:
                     os._exit(1)
         return pid
