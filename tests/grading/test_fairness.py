@@ -6,6 +6,8 @@ import pytest
 
 from nncourse.course.folder import Course
 from nncourse.course.source import load_assignment
+from nncourse.gradebook.marks import read_marks
+from nncourse.grading.coordinator import grade_class
 from nncourse.grading.graded_notebook import PRIVATE_OUTPUT
 from nncourse.grading.trial import grade_notebooks
 from tests import lab, support
@@ -275,3 +277,52 @@ def test_checks_share_the_instructors_names_and_leave_no_trace(tmp_path):
         assert [mark.score for mark in marks.values()] == [0, 1, 1, 0], (name, records)
         assert not records["lab"].repairs  # as it would have, had `g` passed only when alone
         assert marks["direct"].doubtful and "The test is at fault" in marks["direct"].advice
+
+
+def test_a_fork_spares_the_replay_and_a_crash_in_it_costs_one_exercise(tmp_path):
+    source = notebook_of(
+        graded_by("set-up", "from nncourse import checks", 0),
+        *(
+            cell
+            for name in "fg"
+            for cell in (
+                answer(name, f"def {name}():\n    return 1"),
+                graded_by(
+                    f"test-{name}",
+                    f"@checks.test\ndef _(work):\n    work.call('{name}').expect(1)\n"
+                    f"checks.run('{name}')",
+                ),
+            )
+        ),
+    )
+    _, assignment = load(lab.make_course(tmp_path, source))
+    answers = {
+        "f": "import os\nprint(os.getpid())\ndef f():\n    os.abort()",
+        "g": "print(os.getpid())\ndef g():\n    return 1",
+    }
+    support.submit(tmp_path, "jo", "lab", json.loads(assignment.notebooks[0].answered(answers)))
+    record = record_of(support.grade(tmp_path, "lab", reuse_fits=False)["jo"])  # a former setting
+    assert [mark.score for mark in record.marks.values()] == [0, 0, 1]
+    assert record.stops == ["`f` was stopped: it crashed or ended Python (Aborted)."]
+    graded = support.read_notebook(tmp_path / "autograded/jo/lab/lab.ipynb")
+    first, second = (support.find_cell(graded, name)["outputs"] for name in "fg")
+    assert first == second
+
+
+def test_one_students_files_do_not_stop_the_class(tmp_path):
+    course = lab.make_course(tmp_path)
+    long_sum = "def double(x):\n    return " + " + ".join(["x"] * 400)
+    for student, notebook in (
+        ("deep", solved()),
+        ("long", solved(double=long_sum)),
+        ("zoe", solved()),
+    ):
+        support.submit(course, student, "lab", notebook)
+    support.run(course / "submitted/deep/lab", "mkdir", "-p", "d/" * 1500)
+    try:
+        ungraded = grade_class(*load(course))
+    finally:
+        support.run(course, "rm", "-r", "submitted/deep/lab/d")  # too deep for pytest's own tidying
+    everyone = read_marks(*load(course))
+    assert set(ungraded) <= {"deep"}
+    assert (everyone["long"].score, everyone["zoe"].score) == (8, 10)

@@ -31,7 +31,7 @@ class Checker:
                     self._supply(statement)
                 exec(_compiled(source), self._names)
         except (Exception, SystemExit) as error:
-            if not any(verdict.failure for verdict in submission.verdicts):
+            if not any(verdict.failure and not verdict.share for verdict in submission.verdicts):
                 submission.verdicts.append(Verdict("This test did not pass.", _failure(error)))
         finally:
             judged.reset(token)

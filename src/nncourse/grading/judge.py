@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 
-from nncourse.checks.failure import CHECK_ERROR, STOPPED, CheckFailed
+from nncourse.checks.failure import CHECK_ERROR, STOPPED, CheckFailed, Verdict
 from nncourse.checks.namespace import Exchange, Link, Message
 from nncourse.checks.running import Submission
 from nncourse.course.assignment import Master, MasterCell
@@ -117,20 +117,19 @@ class Judge:
         verdicts = self._checker.run(cell.source, test, submission)
         if self._out_of_time:
             raise NotebookOutOfTime
-        mark = Mark(master.points, "", message="\n".join(map(str, verdicts)))
-        cell.outputs = []
-        for verdict in verdicts:
-            if failure := verdict.failure:
-                cell.outputs.append(_failure_output(failure.name, str(verdict)))
-                if self.private:  # the evidence could repeat a hidden plain test
-                    self.private_cells.add(cell)
-                    verdict = replace(verdict, failure=CheckFailed(failure.name, failure.advice))
-                doubtful = bool(master.points) and (failure.name == CHECK_ERROR or self._over_limit)
-                score = verdict.score(master.points or 0)
-                mark = Mark(score, "", failure.name, str(verdict), doubtful, failure.advice)
-                break
-            cell.outputs.append(stream_output(f"{verdict}\n"))
-        self.marks[cell] = mark
+        cell.outputs = [_verdict_output(verdict) for verdict in verdicts]
+        points = master.points or 0
+        worst = min((v for v in verdicts if v.failure), key=lambda v: v.share, default=None)
+        if not (worst and (failure := worst.failure)):
+            self.marks[cell] = Mark(points, "", message="\n".join(map(str, verdicts)))
+            return
+        if self.private:  # the evidence could repeat a hidden plain test
+            self.private_cells.add(cell)
+            worst = replace(worst, failure=CheckFailed(failure.name, failure.advice))
+        doubtful = bool(points) and (failure.name == CHECK_ERROR or self._over_limit)
+        self.marks[cell] = Mark(
+            worst.score(points), "", failure.name, str(worst), doubtful, failure.advice
+        )
 
     @contextmanager
     def _connect(self) -> Iterator[Link]:
@@ -176,6 +175,12 @@ class Judge:
             raise CheckFailed(STOPPED, f"`{name}` was stopped: {stop}.") from None
 
 
+def _verdict_output(verdict: Verdict) -> Output:
+    if verdict.failure:
+        return _failure_output(verdict.failure.name, str(verdict))
+    return stream_output(f"{verdict}\n")
+
+
 def _failure_output(name: str, message: str) -> Output:
     return error_output(CheckFailed.__name__, str(CheckFailed(name, message)))
 
@@ -186,7 +191,7 @@ def _unused_illustrations(cells: list[Placed]) -> set[Placed]:
         cell
         for cell in cells
         if cell.master and not cell.by_student and cell.role != "test"
-        if "illustration" in cell.master.metadata.get("tags", ())
+        if cell.master.is_illustration
     }
     waiting = [cell for cell in cells if cell not in unused]
     while waiting and unused:

@@ -54,14 +54,17 @@ class SecondLook:
                     f"`{test.grade_id}` was run without the other exercises' code, which broke it."
                 )
                 continue
-            if lack := tried and self._lack(cell, names, needed):  # its message would be unjust
+            lack = self._lack(cell, names, needed) if tried else ""
+            if lack:  # its message would blame the student
                 mark.mistake, mark.message, mark.advice = (
                     "",
                     f"A person will mark this: {lack}.",
                     "",
                 )
             doubt = lack or self._later_version(cell, before, needed, names)
-            if doubt := doubt or (tried and self._shared_helper(test, needed)):
+            if tried and not doubt:
+                doubt = self._shared_helper(test, needed)
+            if doubt:
                 mark.doubtful = True
                 record.doubts.append(f"`{test.grade_id}` failed, but {doubt}.")
 
@@ -130,12 +133,8 @@ class SecondLook:
 
     def _shared_helper(self, test: MasterCell, needed: list[Statement]) -> str:
         doubt = ""
-        for statement in needed:
-            added = statement.cell and statement.cell.role == "added"
-            is_helper = statement.kind in ("function", "class") or (
-                added and statement.kind == "other"
-            )
-            if statement.by_student and is_helper and (own := statement.binds - self._asked_for):
+        for statement in filter(_is_own_helper, needed):
+            if own := statement.binds.difference(*(cell.names for cell in self._master.cells)):
                 first = self._charged.setdefault(statement, test.exercise)
                 if first != test.exercise:
                     doubt = (
@@ -159,6 +158,16 @@ def _set_by_solution(cell: MasterCell | None) -> frozenset[str]:
 def _asked_of(statement: Statement) -> frozenset[str]:
     """What the instructor's solution sets in this statement's cell."""
     return _set_by_solution(statement.cell.master if statement.cell else None)
+
+
+def _is_own_helper(statement: Statement) -> bool:
+    """A function or class that the student wrote, or a variable in a cell that they added."""
+    if not (statement.cell and statement.by_student) or statement.kind == "import":
+        return False
+    if not (master := statement.cell.master):
+        return True
+    given = {s.text for s in dataflow.statements(master.released)}
+    return statement.kind != "other" and statement.text not in given
 
 
 def _by_cell(statements: Iterable[Statement]) -> list[list[Statement]]:
