@@ -5,10 +5,12 @@ import json
 import shutil
 import zipfile
 from contextlib import chdir
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from nbgrader import api
 
 from nncourse.cli import main
 from nncourse.course.folder import Course
@@ -178,6 +180,21 @@ def test_a_late_canvas_mark_waits_for_its_time(canvas):
     nncourse("extend", NAME, "sam@example.edu", "1")
     assert exported()["sam-sample"] == "8.1"
     assert "No student" in nncourse("extend", NAME, "nobody", "1", status=1)
+
+
+def test_an_extension_kept_on_an_empty_submission_counts(canvas):
+    nncourse("due", NAME, "2030-01-31 12:00 UTC")
+    configure("c.PerDayPenalty.percent_per_day = 10")
+    with Course.load(Path.cwd()).gradebook() as gradebook:
+        row = {"assignment_id": gradebook.find_assignment(NAME).id, "student_id": "al-absent"}
+        gradebook.db.add(api.SubmittedAssignment(**row, extension=timedelta(days=2)))
+        gradebook.db.commit()
+    Path("times.csv").write_text("ID,Submitted at\nal-absent,2030-02-03 11:00 UTC\n")
+    late = download({"al-absent.ipynb": RIGHT})
+    nncourse("grade", NAME, late, "--roster", "times.csv", status=1)
+    mark_by_hand("al-absent")
+    nncourse("export", NAME)
+    assert column(f"exports/{NAME}-marks.csv", "student_id", "score")["al-absent"] == "8.1"
 
 
 def test_a_week_with_moodle_in_german(tmp_path, monkeypatch):

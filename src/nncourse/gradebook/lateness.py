@@ -129,11 +129,13 @@ def _timings(gradebook: api.Gradebook, assignment: str, receipts: Receipts) -> d
         .join(api.Assignment)
         .where(api.Assignment.name == assignment, api.Assignment.duedate.is_not(None))
     )
-    for student, time, extension, due in gradebook.db.execute(rows):
+    graded = gradebook.db.execute(rows).all()
+    extensions = {s: timedelta(days=r.extra_days) for s, r in receipts.students.items()}
+    extensions |= {row.student_id: row.extension for row in graded if row.extension}
+    for student, time, _, due in graded:
         receipt = receipts.students.get(student) or Receipt()
-        members = filter(None, map(receipts.students.get, receipt.members))
-        in_advance = timedelta(days=max(r.extra_days for r in [receipt, *members]))
-        timings[student] = _Timing(time, due, extension or in_advance, receipt)
+        extension = max(extensions.get(s, timedelta()) for s in [student, *receipt.members])
+        timings[student] = _Timing(time, due, extension, receipt)
     return timings
 
 

@@ -41,12 +41,15 @@ def extend(course: Course, assignment: Assignment, who: str, days: float) -> str
         receipt = receipts.of(owner)
         for member in owner, *receipt.members:
             receipts.of(member).extra_days = days
+            # nbgrader keeps an extension on the submission, but an empty one lowers its averages.
+            with suppress(api.MissingEntry):
+                submission = gradebook.find_submission(name, member)
+                submission.extension = timedelta(days=days) or None
+                if not submission.notebooks:
+                    gradebook.db.delete(submission)
         receipt.overruled = True
         receipts.save()
-        # nbgrader keeps an extension on the submission, but an empty one would lower its averages.
-        with suppress(api.MissingEntry):
-            gradebook.find_submission(name, owner).extension = timedelta(days=days) or None
-            gradebook.db.commit()
+        gradebook.db.commit()
         refresh_late_penalties(course, gradebook, name)
     whom = f"the group {receipt.group}" if receipt.members else student
     return f"For {whom}, {name} is due on {policy.show(due + timedelta(days=days))}."

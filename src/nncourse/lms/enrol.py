@@ -58,19 +58,14 @@ def enrol(
             for key, found in authors.items()
         }
 
-        def identify(unowned: list[HandIn], others: Iterable[str]) -> None:
-            people, keys = [h.person for h in unowned], [h.key for h in unowned]
-            matches = students.identify(people, [filed.get(key, "") for key in keys], others)
-            owners.update(zip(keys, matches, strict=True))
-
         if roster and roster.lms == "moodle":  # work with no row is not a listed namesake's
-            identify(
-                [h for h in work.values() if h.lms == "moodle" and h.key not in owners], listed
-            )
+            unlisted = [h for h in work.values() if h.lms == "moodle" and h.key not in owners]
+            owners |= _identify(students, unlisted, filed, listed)
         rest = [hand_in for hand_in in hand_ins if hand_in.key not in owners]
         if rows or class_list(course):  # `instructions.pdf` is no student's
             rest = [h for h in rest if not h.loose_documents or students.knows(h.person)]
-        identify(rest, [match.student for key, match in owners.items() if work[key].uploads])
+        taken = [match.student for key, match in owners.items() if work[key].uploads]
+        owners |= _identify(students, rest, filed, taken)
         gradebook.db.flush()
 
         moves = [(filed[key], match.student) for key, match in owners.items() if key in filed]
@@ -115,6 +110,14 @@ def _all_work(
     earlier = (as_collected(receipts.students[student]) for student in filed.values())
     work = {h.key: h for h in earlier if h and h.key in filed}
     return work | {hand_in.key: hand_in for hand_in in hand_ins}, filed
+
+
+def _identify(
+    students: Students, hand_ins: list[HandIn], filed: dict[str, str], taken: Iterable[str]
+) -> dict[str, Match]:
+    people, keys = [h.person for h in hand_ins], [h.key for h in hand_ins]
+    matches = students.identify(people, [filed.get(key, "") for key in keys], taken)
+    return dict(zip(keys, matches, strict=True))
 
 
 def _owner(

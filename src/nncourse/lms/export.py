@@ -56,8 +56,7 @@ class Export:
         log, marks = self._course.log, read_marks(self._course, self._assignment)
         if self._roster:
             self._compare(marks, self._roster.path)
-        shared = self._receipts.filed_under().items()
-        marks = {member: marks[owner] for member, owner in shared if owner in marks} | marks
+        marks = self._receipts.with_members(marks)
 
         held = defaultdict(list)
         for student, result in sorted(marks.items()):
@@ -98,7 +97,7 @@ class Export:
                 with suppress(CourseError):
                     newer = str(policy.read(listed[student].time)) > collected
                     marks[student].handed_in_again = newer
-        credited = marks.keys() | receipts.filed_under().keys()
+        credited = receipts.with_members(marks)
         if missed := [s for s, row in listed.items() if row.time and s not in credited]:
             log.warning("The LMS has work that was not collected from %s.", ", ".join(missed))
 

@@ -97,7 +97,8 @@ def _before_grade(columns: list[_Column], workflow: bool) -> dict[str, int]:
         found["email"] = emails[0]
     # Anonymous marking leaves out the names. Unlike statuses, they seldom repeat.
     varied = len(columns) > 2 and 2 * len(set(columns[1])) > len(columns[1])
-    if 1 not in found.values() and (emails or "due" in found or varied):
+    like_names = varied and not any(" - " in cell for cell in columns[1])
+    if 1 not in found.values() and (emails or like_names or len(columns) > 3 + workflow):
         found["name"] = 1
     # These may really be the status or the marker, which no file of a download is named after.
     spare = range(len(columns) - 1, max(found.values(), default=0), -1)
