@@ -235,7 +235,8 @@ def test_any_form_of_work_in_a_flat_folder_is_its_students(desk):
         {"ann/mine.ipynb": work("ann"), "ann/helpers.py": "", "readme.pdf": ""}, "", SECOND
     )
     desk.collect({"gus.ipynb": work("gus")}, assignment=SECOND)
-    assert desk.course.students(SECOND) == ["ann", "gus"]
+    desk.collect({"bob.pdf": "%PDF"}, assignment=SECOND)
+    assert desk.course.students(SECOND) == ["ann", "bob", "gus"]
     assert "not on the roster" in desk.notes("gus", SECOND)
 
 

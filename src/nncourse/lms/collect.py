@@ -72,6 +72,8 @@ def _refuse_unrelated(download: Path, hand_ins: list[HandIn], assignment: Assign
             f"{download} holds no student's work. Give a Canvas or Moodle download, or a folder "
             "with a notebook or a folder named after each student."
         )
+    if all(hand_in.only_documents for hand_in in hand_ins):
+        return  # nothing tells which week they are from, and a person will look at each
     plausible = 0
     for hand_in in hand_ins:
         work = Unpacked(hand_in.uploads, assignment)

@@ -47,9 +47,13 @@ class HandIn:
     return_prefix: str = ""  # how a file must begin for the LMS to give it to this student
 
     @property
+    def only_documents(self) -> bool:
+        return all(_is_document(upload.name) for upload in self.uploads)
+
+    @property
     def loose_documents(self) -> bool:
         """Only their names say that these files are a student's work."""
-        return all(upload.loose and _is_document(upload.name) for upload in self.uploads)
+        return self.only_documents and all(upload.loose for upload in self.uploads)
 
     @property
     def key(self) -> str:
