@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 from nncourse.cli import main
 from nncourse.course.folder import Course
-from tests.support import ENVIRONMENT, make_course, reference, submit
+from tests.support import ENVIRONMENT, grade, make_course, reference, submit, with_answer
 
 WARM_UP = "00-warmup"
 PATIENCE_MS = 120_000
@@ -109,6 +109,7 @@ def test_formgrader_autogrades_and_a_manual_mark_reaches_the_export(root, page, 
     visit(f"formgrader/manage_submissions/{WARM_UP}")
     page.locator("td.autograde a").click()
     shows(page.locator(".modal"), "Successfully autograded")
+    assert "DEBUG" not in page.locator(".modal").inner_text()
     shows(page.locator("td.score"), "8 / 9")
     assert exported() == ("", "", "awaits a manual mark")
 
@@ -129,3 +130,30 @@ def test_formgrader_autogrades_and_a_manual_mark_reaches_the_export(root, page, 
     assert exported() == ("0.5", "8.5", "final")
     feedback = root / f"feedback/sample/{WARM_UP}/warmup.html"
     assert "One reason was enough." in feedback.read_text("utf-8")
+
+    # The answer changes under the mark, and the Resolve button confirms it.
+    submit(root, "sample", WARM_UP, with_answer(reference(WARM_UP), "tick-meaning", "It fails."))
+    (root / f"submitted/sample/{WARM_UP}/warmup (1).ipynb").unlink()
+    grade(root, WARM_UP)
+    assert exported() == ("", "", "awaits a manual mark")
+    page.reload()
+    shows(page.get_by_role("main"), "the student's work has changed")
+    with page.expect_response("**/api/grade/*"):
+        page.locator(
+            ".nbgrader_cell:has(input#tick-meaning.needs_manual_grade) .mark-graded"
+        ).click()
+    assert exported() == ("0.5", "8.5", "final")
+
+
+def test_the_autograde_button_readies_a_pdf_for_marking(root, page, visit):
+    submit(root, "paper", WARM_UP, "a scan", name="warmup.pdf")
+    visit(f"formgrader/manage_submissions/{WARM_UP}")
+    page.locator("tr", has_text="paper").locator("td.autograde a").click()
+    shows(page.locator(".modal"), "paper: There is no notebook")
+    assert "Traceback" not in page.locator(".modal").inner_text()
+    assert (root / f"autograded/paper/{WARM_UP}/warmup.pdf").exists()
+
+    # The other buttons still see the course's own notebooks.
+    visit("formgrader/manage_assignments")
+    page.locator("td.assign a").click()
+    shows(page.locator(".modal"), f"Converting notebook {root}/source/")

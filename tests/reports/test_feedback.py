@@ -23,7 +23,20 @@ display(HTML({IMAGE + "<b>kept</b>"!r}), Javascript({RUN!r}), Markdown({IMAGE!r}
 display({{"image/svg+xml": '<svg onload="{RUN}"/>', "image/png": '" onerror="{RUN}'}}, raw=True)
 raise ValueError({IMAGE!r})
 """
+UNCLOSED = "def line_gradient(x, y, slope, intercept):\n    errors = (y - x\n    return {}"
+RAISES = """def fit_and_score(X_train, y_train, X_test, y_test):
+    model = LinearRegression().fit(X_train, y_train)
+    return model, model.score_on_the_rows_that_were_held_back_from_training(X_test, y_test)"""
 MARKDOWN = [SCRIPT, IMAGE, f"[a](javascript:{RUN})", f'```">{IMAGE}\nx\n```', f"$${IMAGE}$$"]
+HOOKS = """
+def hook(when):
+    def note(assignment, student, notebooks):
+        with open("hooks.txt", "a") as log:
+            print(when, assignment, student, len(notebooks), file=log)
+    return note
+c.GenerateFeedback.pre_convert_hook = hook("before")
+c.GenerateFeedback.post_convert_hook = hook("after")
+"""
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +56,17 @@ def course(tmp_path_factory):
     support.find_cell(hostile, "kettle-fit")["outputs"] = [saved]
     handed_in = support.submit(path, "hostile", "00-warmup", hostile, f"{IMAGE}.ipynb")
     handed_in.with_name("page.html").write_text(SCRIPT)
+    remembers = "def line(x, slope, intercept):\n    return 0.5 * x + 20"
+    several = support.with_answer(right, "line", remembers)
+    several = support.with_answer(several, "line-gradient", UNCLOSED)
+    several = support.with_answer(several, "fit-and-score", RAISES)
+    stale = {"output_type": "stream", "name": "stdout", "text": "✓ passed   Exercise 1 · line"}
+    support.find_cell(several, "progress")["outputs"] = [stale]
+    support.submit(path, "several", "00-warmup", several)
+    support.submit(path, "paper", "00-warmup", "a scan", "warmup.pdf")
+    spy = "def double(x):\n    seen.append(x)\n    return 2 * x\nseen = []"
+    spying = lab.inserted(lab.solved(double=spy), "test-double", "print('inputs:', seen)")
+    support.submit(path, "spy", "lab", spying)
     chatty = "def double(x):\n    print(x)\n    return x * x"
     support.submit(path, "slip", "lab", lab.solved(double=chatty))
     for assignment in "00-warmup", "lab":
@@ -50,7 +74,13 @@ def course(tmp_path_factory):
     with Course.load(path).gradebook() as gradebook:
         comment = gradebook.find_comment("tick-meaning", "warmup", "00-warmup", "slip")
         comment.manual_comment = "Well *put*."
+        gradebook.find_comment("line", "warmup", "00-warmup", "paper").manual_comment = "Page 2!"
+        for grade in gradebook.find_submission_notebook("warmup", "00-warmup", "paper").grades:
+            if grade.max_score:
+                grade.manual_score, grade.needs_manual_grade = 1, False
         gradebook.db.commit()
+    with open(path / "nbgrader_config.py", "a") as config:
+        config.write(HOOKS)
     support.run(path, "nbgrader", "generate_feedback", "*")
     return path
 
@@ -61,6 +91,53 @@ def test_feedback_gives_marks_diagnoses_comments_and_repairs(course, page):
     for due in "6 / 9", "not your final mark", "intercept-left-out", "Well put.", "put back":
         assert due in text
     assert page.locator("math").count() > 3
+
+
+def test_feedback_leads_with_what_was_lost_why_and_where(course, page):
+    page.goto((course / "feedback/several/00-warmup/warmup.html").as_uri())
+    assert page.locator("h2").first.inner_text() == "Where you lost marks"
+    remembered, unclosed, raises = page.locator("#lost article").all()
+    assert remembered.locator("h3").inner_text().startswith("Exercise 1 · A straight line")
+    assert "hidden case" in remembered.inner_text()
+    assert "hidden case" not in unclosed.inner_text() + raises.inner_text()
+    assert "Line 2 has a syntax error" in unclosed.inner_text()
+    assert "defined" not in unclosed.inner_text()
+    assert unclosed.locator("mark").inner_text().strip() == "errors = (y - x"
+    assert raises.locator("mark").inner_text().strip().startswith("return model, model.score_on")
+    assert page.locator("#marks tr").count() == 5
+    for noise in "passed", "Not run when grading", "checks.run", "line-check":
+        assert noise not in page.text_content("body")
+
+
+def test_feedback_fits_a_phone_in_light_and_dark(course, page):
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.goto((course / "feedback/several/00-warmup/warmup.html").as_uri())
+    reason = page.locator(".why").first.bounding_box()
+    assert reason["y"] + reason["height"] < 700
+    page.locator("#notebook summary").click()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    light = page.evaluate("getComputedStyle(document.body).backgroundColor")
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
+
+
+def test_marks_and_comments_on_hand_marked_work_reach_its_feedback(course, page):
+    page.goto((course / "feedback/paper/00-warmup/warmup.html").as_uri())
+    assert "5 / 9, marked by a person" in page.inner_text("header")
+    assert "not your final" not in page.inner_text("header")
+    assert "Page 2!" in page.locator("#lost article").first.inner_text()
+
+
+def test_output_that_could_repeat_a_hidden_test_is_left_out(course):
+    assert "inputs: [2, -31337]" in (course / "autograded/spy/lab/lab.ipynb").read_text()
+    assert "31337" not in (course / "feedback/spy/lab/lab.html").read_text()
+
+
+def test_convert_hooks_run_for_each_student(course):
+    calls = (course / "hooks.txt").read_text().splitlines()
+    assert calls[-4:] == [
+        f"{when} lab {who} 1" for who in ("slip", "spy") for when in ("before", "after")
+    ]
 
 
 def test_feedback_holds_no_hidden_test_solution_or_guide(course):

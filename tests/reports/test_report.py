@@ -105,7 +105,7 @@ def test_figures_leave_out_work_that_has_no_mark(root):
 def test_everyone_who_needs_a_person_is_listed(root):
     assert needs_a_person(report(root)) == {
         "Could not be graded": {"unreadable"},
-        "In doubt": {"blank"},
+        "Untouched handout": {"blank"},
         "Stopped": {MARKUP},
         "Repaired": {"renamed"},
         "Awaiting a manual mark": {"right #1", "renamed", MARKUP, "swapped", "blank"},
@@ -122,6 +122,23 @@ def test_manual_marks_count(root):
     assert rows(page.find(id="exercises"))["tick-meaning"][2] == "67% 2 of 3"
     assert list(rows(page.find(id="mistakes"))) == ["intercept-left-out"]
     assert needs_a_person(page)["Awaiting a manual mark"] == {MARKUP, "swapped", "blank"}
+
+
+def test_the_report_never_links_to_stale_feedback(root):
+    pages = {who: root / f"feedback/{who}/{WARM_UP}/warmup.html" for who in ("renamed", "swapped")}
+    written = pages["swapped"].stat().st_mtime_ns
+    set_mark(root, "renamed", "tick-meaning", 0.5)
+    assert report(root).select('a[aria-label="feedback: renamed"]')
+    assert "6.5 / 9" in pages["renamed"].read_text()
+    assert pages["swapped"].stat().st_mtime_ns == written
+
+
+def test_marks_to_confirm_are_listed_with_the_reason(root):
+    set_mark(root, "swapped", "line-check", 1)
+    submit(root, "swapped", WARM_UP, reference(WARM_UP))
+    grade(root, WARM_UP)
+    listed = rows(report(root).find("table", attrs={"aria-label": "Marks to confirm"}))
+    assert listed["swapped"][0] == "line-check: the student's work has changed."
 
 
 def test_new_and_changed_work_is_not_final(root):

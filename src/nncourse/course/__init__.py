@@ -12,8 +12,11 @@ def configure(c: Config) -> None:
     from nbgrader.converters import GenerateAssignment
     from nbgrader.preprocessors import SaveCells
 
+    from nncourse.course import listing
+
     c.Autograde.exporter_class = "nncourse.grading.adapter.AutogradeAdapter"
     c.GenerateFeedback.exporter_class = "nncourse.reports.feedback.FeedbackAdapter"
+    listing.never_empty(c)
     steps = [
         "nncourse.authoring.release.SaveCellsUntilCollected"
         if step is SaveCells

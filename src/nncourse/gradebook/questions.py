@@ -39,10 +39,9 @@ def questions(master: Master) -> dict[str, Question]:
         if cell.points is None:
             continue
         tested |= cell.role == "test"
-        texts = tuple(
-            filter(None, [*wording, cell.guide if cell.role == "answer" else cell.source])
-        )
-        summed = digest(str(cell.points), *texts, cell.solution if cell.manual else "")
+        own = cell.source if cell.role != "answer" else cell.solution if cell.guide else ""
+        texts = tuple(filter(None, [*wording, own]))
+        summed = digest(str(cell.points), *texts, cell.solution if cell.manual else "", cell.guide)
         marked = (cell.grade_id,) if cell.manual else tuple(answers)
         counts = cell.manual or cell.points > 0
         found[cell.grade_id] = Question(cell.points, texts, summed, counts, marked)

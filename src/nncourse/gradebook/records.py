@@ -44,6 +44,7 @@ class Mark:
     message: str = ""
     doubtful: bool = False  # the score stands only once a person has confirmed it
     advice: str = ""  # the part of `message` that says why, without the evidence
+    hidden: bool = False  # it failed on a case that the student's copy lacks
     ground: Ground = UNKNOWN_GROUND
     marked_on: Ground | None = None  # set while a person's mark or comment awaits confirmation
 

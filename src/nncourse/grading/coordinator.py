@@ -11,6 +11,7 @@ from pathlib import Path
 from nbgrader.converters import Autograde
 
 from nncourse import CourseError
+from nncourse.course.adapter import call_hook
 from nncourse.course.assignment import Assignment, Master
 from nncourse.course.folder import Course
 from nncourse.course.submitted import Submitted, read_submission
@@ -184,13 +185,8 @@ class _Run:
         self._call_hook(self._options.post_convert_hook, student)
 
     def _call_hook(self, hook: Callable[..., object] | None, student: str) -> None:
-        if hook:
-            folder = self._course.submitted(student, self.assignment.name)
-            notebooks = sorted(map(str, folder.glob("*.ipynb")))
-            try:
-                hook(assignment=self.assignment.name, student=student, notebooks=notebooks)
-            except Exception:
-                self._course.log.warning("A convert hook failed", exc_info=True)
+        name = self.assignment.name
+        call_hook(self._course, hook, name, student, self._course.submitted(student, name))
 
 
 def _ungraded(master: Master, failure: str) -> Graded:

@@ -128,7 +128,13 @@ class Judge:
             worst = replace(worst, failure=CheckFailed(failure.name, failure.advice))
         doubtful = bool(points) and (failure.name == CHECK_ERROR or self._over_limit)
         self.marks[cell] = Mark(
-            worst.score(points), "", failure.name, str(worst), doubtful, failure.advice
+            worst.score(points),
+            "",
+            failure.name,
+            str(worst),
+            doubtful,
+            failure.advice,
+            worst.hidden,
         )
 
     @contextmanager

@@ -31,6 +31,20 @@ def as_python(source: str) -> str | None:
     return None
 
 
+def syntax_error(source: str) -> SyntaxError | None:
+    """Why the cell is not valid code, where Python can say."""
+    if len(source) > _LONGEST or as_python(source) is not None:
+        return None
+    # Magics and shell commands are blanked, so that the lines keep their numbers.
+    python = re.sub(r"(?m)^([ \t]*)[%!].*", r"\1pass", source)
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            compile(python, "<cell>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+        except _UNPARSABLE as error:
+            return error if isinstance(error, SyntaxError) and error.lineno else None
+    return None
+
+
 def parse(source: str) -> ast.Module:
     """The cell's syntax tree, which is empty if the cell is not valid code."""
     with warnings.catch_warnings(action="ignore"):
