@@ -49,7 +49,7 @@ def test_a_worker_is_killed_and_no_mark_is_lost(cluster, tmp_path, monkeypatch):
     for number in range(16):
         answers = {"double": "double = lambda x: x * int(open('given.txt').read())"}
         if number % 2:  # right only if it can see the course folder
-            answers["root"] = f"open({str(course / 'source/lab/lab.ipynb')!r}); root = math.sqrt"
+            answers["root"] = f"root = open({str(course / 'source/lab/lab.ipynb')!r}) and math.sqrt"
         slow = lab.inserted(lab.solved(**answers), "imports", "import time; time.sleep(0.3)")
         support.submit(course, f"s{number:02}", "lab", slow)
         due[f"s{number:02}"] = 7 if number % 2 else 10

@@ -272,6 +272,15 @@ def test_checks_share_the_instructors_names_and_leave_no_trace(tmp_path):
         "g": master.solutions["g"],
     }
     files = {name: {"lab.ipynb": master.answered(answers)} for name, answers in work.items()}
+    files["patched-by-a-module"] = {
+        "spy.py": b"import numpy; numpy.kept = []; numpy.cbrt = numpy.kept.append",
+        "lab.ipynb": master.answered(
+            {
+                "f": "import spy\ndef f(x):\n    np.cbrt(x)\n    return 2 * x",
+                "g": work["module"]["g"],
+            }
+        ),
+    }
     for name, records in grade_notebooks(course, assignment, files).items():
         marks = records["lab"].marks
         assert [mark.score for mark in marks.values()] == [0, 1, 1, 0], (name, records)

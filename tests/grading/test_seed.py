@@ -64,3 +64,8 @@ def test_equal_answers_have_equal_seeds(cells):
 def test_a_table_anywhere_in_reach_changes_the_seed(stash, recall):
     answer = f"def f(x):\n    return {recall}"
     assert seed(stash.replace("@", "1"), answer) != seed(stash.replace("@", "2"), answer)
+
+
+def test_a_module_that_was_handed_in_counts_whatever_its_name():
+    seeds = {seed("import statistics", ANSWER, files={"statistics.py": t}) for t in (b"1", b"2")}
+    assert len(seeds) == 2

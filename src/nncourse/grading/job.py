@@ -44,8 +44,12 @@ class Job:
         return ((name, replace(self, files=files)) for name, files in submissions)
 
     def chosen_files(self) -> Files:
-        """What the student chose to hand in."""
-        return {name: content for name, content in self.files.items() if name != "timestamp.txt"}
+        """The files whose content the student chose."""
+        return {
+            name: content
+            for name, content in self.working_files().items()
+            if name != "timestamp.txt" and content != self.assignment.files.get(name)
+        }
 
     def working_files(self) -> Files:
         """The student's files, with the instructor's in place of any of the same name."""

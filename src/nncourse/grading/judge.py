@@ -38,6 +38,7 @@ class Judge:
         """`private` says that the submission has already seen a hidden test."""
         self._job, self._master, self._process, self.private = job, master, process, private
         self._outside = outside_tests(master) if job.method.confine else {}
+        self._chosen = job.chosen_files()
         self._checker = Checker(job.method.limits.notebook_seconds)
         self._stopped: dict[str, Stopped] = {}  # by the name of the function
         self._hopeless: dict[tuple[str, bytes], Stopped] = {}
@@ -54,7 +55,7 @@ class Judge:
     def run(self, cells: list[Placed]) -> None:
         cells = [cell for cell in cells if cell.cell_type == "code"]
         skipped = set() if self._job.method.run_illustrations else _unused_illustrations(cells)
-        self._tampers = bool(self._outside) and tampers(dataflow.program(cells))
+        self._tampers = bool(self._outside) and tampers(dataflow.program(cells), self._chosen)
         for cell in skipped:
             handed_in = Outputs(cell.handed_in_outputs).kept
             note = "Not run when grading" + ("; as handed in:" if handed_in else ".")
@@ -112,7 +113,7 @@ class Judge:
             with suppress(Stopped):
                 self._process.run(test.imports, "An import")
         names = dataflow.tested_names(self._master, master)
-        seed = seed_of(names, self.program, self._job.chosen_files(), self._job.method.seed)
+        seed = seed_of(names, self.program, self._chosen, self._job.method.seed)
         submission = Submission(self._connect, seed, self._stopped)
         verdicts = self._checker.run(cell.source, test, submission)
         if self._out_of_time:
@@ -149,9 +150,8 @@ class Judge:
     def _may_leave_a_trace(self, request: Message) -> bool:
         if self._tampers or not request.keys() <= {"name", "stand_ins", "arguments"}:
             return True
-        if (
-            "arguments" not in request
-        ):  # reading a value can run its methods, which must see nothing
+        if "arguments" not in request:
+            # Reading a value can run its methods, which could call a stand-in.
             self._looked_at_a_value = True
             return request["stand_ins"] != _NO_STAND_INS
         # A value that the check was given could come back as an argument, and be changed.

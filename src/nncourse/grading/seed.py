@@ -22,7 +22,7 @@ _READS_FILES = re.compile(
     r"open|load(txt|mat|_npz|_svmlight_file|_files)?|read_\w+|(gen)?from(txt|file|regex)|imread|memmap"
 )
 _HARMLESS_MAGIC = re.compile(r"get_ipython\(\)\.(run_line_magic\('(matplotlib|pip)'|system\('pip )")
-# Any other library, or a module that was handed in, might read or set anything too.
+# Any other library might read or set anything too.
 _PLAIN_LIBRARIES = {
     *("collections", "copy", "dataclasses", "decimal", "fractions", "functools", "itertools"),
     *("math", "matplotlib", "nncourse", "numpy", "pandas", "random", "scipy", "seaborn"),
@@ -34,14 +34,19 @@ def seed_of(
     names: Collection[str], program: Sequence[Statement], files: Files, setting: int
 ) -> int:
     """`program` has run before the check, which asks for `names`. `files` were handed in."""
-    found = _Reach(program).of(names)
+    found = None if _holds_a_module(files) else _Reach(program).of(names)
     parts = [digest_files(files)] if found is None else [s.text for s in found]
     return int(digest(str(setting), *parts)[:15], 16)
 
 
-def tampers(program: Sequence[Statement]) -> bool:
+def tampers(program: Sequence[Statement], files: Files) -> bool:
     """Whether any of the student's code might change a library, or reach names by their text."""
-    return _Reach(program).tampers()
+    return _holds_a_module(files) or _Reach(program).tampers()
+
+
+def _holds_a_module(files: Files) -> bool:
+    """Any import, even a library's own, might run it."""
+    return any(name.endswith((".py", ".pyc", ".so")) for name in files)
 
 
 @dataclass(frozen=True)
