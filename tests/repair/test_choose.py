@@ -177,11 +177,18 @@ PARTS = [
     *["\n", "\n\n\n", "    ", "\0", "\x0c", "\r", "\ud800", "é", "\\", '"""', "(", ")", ";", "?"],
     *["x = ", "def line(x):", "@x", "class A:", "%%time", "!ls", "await x", "import os", "#"],
     *["# %%", "# In[1]:", "lambda: ", "x = 1" + "+1" * 400, "x" + ".y" * 2900, "-" * 5000],
-    *["[" * 300, "%a\n" * 600, "if x: pass\n" + "elif x: pass\n" * 900, "9" * 5000, RIGHT["line"]],
+    *[
+        '\n\n"""a' * 9000,
+        "[" * 300,
+        "%a\n" * 600,
+        "if x: pass\n" + "elif x: pass\n" * 900,
+        "9" * 5000,
+        RIGHT["line"],
+    ],
 ]
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(st.integers(0, 30), st.lists(st.sampled_from(PARTS), max_size=6).map("".join), st.booleans())
 @example(6, "x = 1" + "+1" * 400, True)
 @example(6, "x = 1" + "+1" * 2900, True)

@@ -103,6 +103,13 @@ def test_unlocked_code_may_be_moved_or_deleted(assignment):
     assert_unchanged(assignment, inserted(notebook, "test-half", example))
 
 
+def test_an_unlocked_cell_may_change_its_type(tmp_path):
+    assignment = load(tmp_path, lab.source())
+    notebook = release(assignment, **lab.ANSWERS)
+    notebook["cells"][2] |= {"cell_type": "code", "source": "TWO = 2"}
+    assert "TWO = 2" in code_of(repair(assignment, notebook))
+
+
 def test_an_exercise_may_be_moved_above_one_that_uses_it(assignment):
     notebook = release(assignment, **RIGHT | {"half": "def half(x):\n    return root(x * x) / 2"})
     at, cells = position(notebook, "half"), notebook["cells"]
@@ -177,6 +184,9 @@ def changes():
     yield removed(source, "test-low")
     yield renamed
     yield reworded
+    reworded = with_answer(reworded, "imports", "import math, json")
+    reworded["cells"][0]["source"] = "# Lists and\nfunctions"
+    yield reworded
 
 
 @pytest.mark.parametrize("source", list(changes()))
@@ -218,8 +228,7 @@ def test_no_copy_of_a_check_runs_as_the_students_own(tmp_path):
     assignment = load(tmp_path, source)
     line, generated = 'checks.run("Exercise · root")', f"{set_up}\n{VISIBLE_CHECKS}:\n    x = 1"
     notebook = with_answer(release(assignment, **lab.ANSWERS), "set-up", generated)
-    assert_unchanged(assignment, notebook := with_answer(notebook, "set-up", set_up))
-    notebook = with_answer(notebook, "set-up", generated)
+    assert not repair(assignment, notebook).repairs
     for damaged in (
         notebook,
         inserted(notebook, "double", line),

@@ -11,6 +11,9 @@ from IPython.core.inputtransformer2 import TransformerManager
 
 # Longer cells are still run, but not looked into: parsing takes some 100 times their size.
 _LONGEST = 200_000
+# IPython reads the whole cell again for each magic in it. This bounds the characters so read.
+_MOST_REREAD = 500_000
+_MAGIC = re.compile(r"^[ \t]*[%!?]|= *[%!]|\?$", re.MULTILINE)
 _UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 _remembered = lru_cache(maxsize=4096)
 
@@ -20,8 +23,9 @@ def as_python(source: str) -> str | None:
     """The cell with IPython's magics spelled out, or None if it is not valid code."""
     if len(source) > _LONGEST:
         return None
+    affordable = len(_MAGIC.findall(source)) * len(source) <= _MOST_REREAD
     with warnings.catch_warnings(action="ignore"):
-        for spell_out in str, TransformerManager().transform_cell:
+        for spell_out in [str, TransformerManager().transform_cell] if affordable else [str]:
             try:
                 python = spell_out(source)
                 compile(python, "<cell>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)

@@ -71,12 +71,11 @@ def without_checks(source: str) -> str:
 
 def cut_into_cells(master: Master, pieces: list[Cell]) -> list[Cell]:
     """Part a script at the instructor's cells, and at each function that is asked for."""
-    waiting = [
-        (cell.cell_type == "code", tidy(cell.released).split("\n"))
-        for cell in master.cells
-        if tidy(cell.released) and not (cell.role == "answer" and cell.cell_type == "code")
-    ]
-    waiting.sort(key=lambda supplied: -len(supplied[1]))  # one may be the start of another
+    waiting: dict[tuple[bool, str], list[list[str]]] = {}  # by kind and first line
+    for cell in sorted(master.cells, key=lambda c: -len(c.released)):  # one may start another
+        is_code, text = cell.cell_type == "code", tidy(cell.released).split("\n")
+        if not (is_code and cell.role == "answer"):
+            waiting.setdefault((is_code, text[0]), []).append(text)
     asked = {name: cell.grade_id for cell in master.cells for name in cell.names}
     cells = []
     for piece in pieces:
@@ -85,9 +84,9 @@ def cut_into_cells(master: Master, pieces: list[Cell]) -> list[Cell]:
         tidied = [lines[number].rstrip() for number in filled]
         cuts, place, exercise = {0, len(lines)}, 0, ""
         while place < len(filled):
-            for supplied in waiting:
-                if supplied[0] == is_code and (end := _end_of(supplied[1], tidied, place)):
-                    waiting.remove(supplied)
+            for supplied in (same_start := waiting.get((is_code, tidied[place]), [])):
+                if end := _end_of(supplied, tidied, place):
+                    same_start.remove(supplied)
                     cuts |= {filled[place], filled[end - 1] + 1}
                     place, exercise = end, ""
                     break
@@ -106,6 +105,6 @@ def cut_into_cells(master: Master, pieces: list[Cell]) -> list[Cell]:
 def _end_of(wanted: list[str], lines: list[str], start: int) -> int:
     """Where the wanted lines end, if they stand whole at `start`; otherwise 0."""
     end = start + len(wanted)
-    if lines[start] != wanted[0] or lines[start:end] != wanted:
+    if lines[start:end] != wanted:
         return 0
     return 0 if end < len(lines) and lines[end][0].isspace() else end

@@ -67,8 +67,9 @@ class Choice:
         if named:
             listed = ", ".join(sorted(named)[:5]) + (" and more" if len(named) > 5 else "")
             verb = "was" if len(named) == 1 else "were"
-            besides = "Apart from that" if reasons or self.chosen else "There is no notebook"
-            reasons.append(f"{besides}: only {listed} {verb} handed in.")
+            alone = f"There is no notebook: only {listed} {verb} handed in."
+            beside = f"The work may be in {listed}, which cannot be graded."
+            reasons.append(beside if reasons or self.chosen else alone)
         return " ".join(reasons) or ("" if self.chosen else "No notebook was handed in.")
 
     def doubts(self, graded: Candidate) -> list[str]:

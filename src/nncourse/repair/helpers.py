@@ -3,7 +3,7 @@
 import ast
 import builtins
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from nncourse.notebook import code
@@ -60,20 +60,21 @@ def _definitions(
 ) -> tuple[list[str], set[str]]:
     """The statements that define these names and what those need; and the names set otherwise."""
     statements = [s for cell in cells for s in code.statements(cell.source)] if wanted else []
+    setting = defaultdict(list)
+    for number, statement in enumerate(statements):
+        for name in code.bound_names(statement.text):
+            setting[name].append(number)
     chosen: dict[int, str] = {}
     left: set[str] = set()
-    waiting, seen = set(wanted), set(known)
+    waiting, seen = set(wanted), known | wanted
     while waiting:
-        seen |= waiting
-        names, waiting = waiting, set()
-        for number, statement in enumerate(statements):
-            if not (bound := code.bound_names(statement.text) & names):
-                continue
-            if _is_definition(statement.node):
+        for number in setting[name := waiting.pop()]:
+            if _is_definition((statement := statements[number]).node):
                 chosen[number] = statement.text
                 waiting |= code.read_names(statement.text) - seen
+                seen |= code.read_names(statement.text)
             else:
-                left |= bound
+                left.add(name)
     return [chosen[number] for number in sorted(chosen)], left
 
 

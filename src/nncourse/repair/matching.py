@@ -50,7 +50,9 @@ class Matching:
         for cell in self.cells:
             # Some editors number the cells, so a cell id counts for less than nbgrader's own id.
             slot = by_grade_id.get(cell.grade_id, by_cell_id.get(cell.cell_id))
-            if slot is not None and (cell.grade_id in by_grade_id or not cell.as_released):
+            if slot is None or (cell.as_released and cell.grade_id not in by_grade_id):
+                continue
+            if self.master[slot].grade_id or self.master[slot].cell_type == cell.cell_type:
                 claims[cell] = slot
         named = {claims[cell] for cell in claims if cell.grade_id in by_grade_id}
         counts, texts = Counter(claims.values()), Counter(tidy(c.source) for c in self.cells)

@@ -16,13 +16,16 @@ _DISTINCTIVE = 40  # characters: shorter text may be the same by chance
 def match_supplied(matching: Matching) -> None:
     _match_claimed(matching)
     _match_by_text(matching)
-    _drop_checks(matching)
+    if any("nncourse" in cell.source for cell in matching.master):
+        _drop_checks(matching)
     taken = {*matching.slots.values(), *matching.answers}
     changed = [slot for slot in range(len(matching.master)) if slot not in taken]
     for slot in changed:
         _match_edited(matching, slot)
     for cell, slot in list(matching.slots.items()):
         if slot in changed and not is_students_version(cell, matching.master[slot]):
+            if _was_reworded(matching, cell, slot):
+                continue
             _rescue_from(matching, cell, matching.master[slot])
     for slot in changed:
         _drop_fragments(matching, slot)
@@ -54,7 +57,7 @@ def _match_claimed(matching: Matching) -> None:
     for cell in list(matching.cells):
         slot, text = matching.claims.get(cell), tidy(cell.source)
         if slot is None:
-            if cell.as_released:
+            if cell.as_released and text not in matching.by_text:
                 matching.cells.remove(cell)
         elif (
             cell.as_released
@@ -74,15 +77,15 @@ def _match_by_text(matching: Matching) -> None:
             continue
         original, taken = matching.master[same[0]], set(matching.slots.values())
         free = [s for s in same if s not in taken and (s not in claimed or s in matching.answers)]
+        distinctive = len(text) >= _DISTINCTIVE or original.role != "editable"
         if original.role == "answer" and len(same) > 1:  # a stub that could be any of several
             matching.cells.remove(cell)
         elif free:
             _place(matching, cell, free[0])
-        elif original.role == "answer" or not matching.intact:
-            if len(text) >= _DISTINCTIVE or original.role != "editable":
-                _place(matching, cell, same[0])
-        elif original.role == "test" and "nncourse" in text:
-            matching.cells.remove(cell)  # the set-up of the checks
+        elif cell.as_released or (original.role == "test" and "nncourse" in text):
+            matching.cells.remove(cell)
+        elif original.role == "answer" or (distinctive and not matching.intact):
+            _place(matching, cell, same[0])
 
 
 def _drop_checks(matching: Matching) -> None:
@@ -114,6 +117,18 @@ def _match_edited(matching: Matching, slot: int) -> None:
     )
     if nearest:
         matching.slots[nearest[2]] = slot
+
+
+def _was_reworded(matching: Matching, cell: Cell, slot: int) -> bool:
+    """Unlocked text of an earlier release, which cannot be the answer to a blank beside it."""
+    original = matching.master[slot]
+    blanks = {matching.slots[stub] for stub in matching.stubs if stub.cell_type != "code"}
+    return (
+        bool(matching.outdated)
+        and original.role == "editable"
+        and not lines_of(original.released) <= lines_of(cell.source)
+        and blanks.isdisjoint([slot - 1, slot + 1])
+    )
 
 
 def _rescue_from(matching: Matching, cell: Cell, original: MasterCell) -> None:
