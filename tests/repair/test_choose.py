@@ -81,6 +81,13 @@ def test_a_file_that_cannot_be_graded_is_named(name, content, cause):
     assert not graded and cause in repaired.failure
 
 
+def test_a_blank_written_answer_may_be_in_a_document():
+    coded = {name: text for name, text in RIGHT.items() if name != "tick-meaning"}
+    for answers, doubts in (RIGHT, []), (coded, ["tick-meaning"]):
+        _, _, repaired = collected({"warmup.ipynb": saved(answers), "answers.docx": b"PK"})
+        assert list(repaired.doubts) == doubts
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
 @pytest.mark.parametrize("name", ["work.txt", "work.json"])
 def test_a_notebook_is_known_in_any_unicode_encoding(name, encoding):
@@ -154,6 +161,17 @@ def test_every_assignment_can_be_read_from_an_export(name):
         repaired = repair(assignment, export(right).encode(), "work.py")
         assert {k: text.split() for k, text in answers_in(repaired).items()} == due, export
         assert not repaired.doubts
+
+
+@pytest.mark.parametrize("export", [json.dumps, *EXPORTS])
+def test_no_part_of_the_real_release_is_taken_for_the_students(export):
+    notebook = support.read_notebook(support.ROOT / "release/00-warmup/warmup.ipynb")
+    for name, text in RIGHT.items():
+        notebook = support.with_answer(notebook, name, text)
+    name = "a.ipynb" if export is json.dumps else "a.py"
+    repaired = repair(WARM_UP, export(notebook).encode(), name)
+    assert [cell.source for cell in repaired.cells if cell.by_student] == list(RIGHT.values())
+    assert repaired.repairs == [f"{name} was graded as warmup.ipynb."]
 
 
 def test_what_a_plain_script_lacks_goes_to_a_person():

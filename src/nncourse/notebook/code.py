@@ -25,9 +25,9 @@ def as_python(source: str) -> str | None:
         return None
     affordable = len(_MAGIC.findall(source)) * len(source) <= _MOST_REREAD
     with warnings.catch_warnings(action="ignore"):
-        for spell_out in [str, TransformerManager().transform_cell] if affordable else [str]:
+        for spell_out in (False, True) if affordable else (False,):
             try:
-                python = spell_out(source)
+                python = TransformerManager().transform_cell(source) if spell_out else source
                 compile(python, "<cell>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
                 return python
             except Exception:  # IPython raises errors of many kinds on broken code

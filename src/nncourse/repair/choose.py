@@ -15,7 +15,7 @@ from nncourse.repair.boundaries import cut_into_cells
 from nncourse.repair.text import lines_of, tidy
 
 _FAMILIAR = 0.3  # the share of the instructor's cells that shows a file to be this notebook
-_DOCUMENT = re.compile(r"\.(pdf|html?|docx?|odt|rtf|pages|md|tex|py|zip|rar|7z|gz)$", re.IGNORECASE)
+_DOCUMENT = re.compile(r"\.(pdf|html?|docx?|odt|rtf|pages|md|tex|txt|py|png|jpe?g|heic|zip|rar|7z|gz)$", re.IGNORECASE)
 _COUNTER = re.compile(r"( ?\(\d{1,3}\)|-Copy\d{1,3}|-\d{1,2})+$")
 
 
@@ -59,10 +59,14 @@ class Choice:
     foreign: dict[str, str] = field(default_factory=dict)  # the same, for other notebooks
     others: Files = field(default_factory=dict)
 
+    def documents(self) -> list[str]:
+        """Files that may hold work for a person to read."""
+        named = filter(_DOCUMENT.search, self.others)
+        return [name for name in named if not any(c.mentions(name) for c in self.chosen.values())]
+
     def failure(self) -> str:
         """Why a notebook that was not found needs a person; empty if it was just not handed in."""
-        named = [name for name in self.others if _DOCUMENT.search(name) or not self.chosen]
-        named = [n for n in named if not any(c.mentions(n) for c in self.chosen.values())]
+        named = self.documents() if self.chosen else list(self.others)
         reasons = [*self.damaged.values(), *self.foreign.values()]
         if named:
             listed = ", ".join(sorted(named)[:5]) + (" and more" if len(named) > 5 else "")

@@ -43,7 +43,18 @@ def find_and_repair(assignment: Assignment, files: Files) -> dict[str, Repaired 
             repaired.repairs.insert(0, f"{chosen.file} was graded as {master.name}.ipynb.")
         if doubts := choice.doubts(chosen):
             repaired.doubts[""] = " ".join(doubts)
+        if documents := choice.documents():
+            repaired.doubts = _blanks_beside(documents[0], repaired.cells) | repaired.doubts
     return found
+
+
+def _blanks_beside(document: str, cells: list[Placed]) -> dict[str, str]:
+    return {
+        blank.exercise: f"`{blank.grade_id}` is blank, but {document} may hold its answer."
+        for cell in cells
+        if (blank := cell.master) and blank.role == "answer" and blank.manual
+        if not cell.by_student
+    }
 
 
 def _repair(chosen: Candidate) -> Repaired:
