@@ -4,7 +4,7 @@ import pytest
 
 from nncourse.grading import dataflow
 from nncourse.grading.seed import seed_of
-from nncourse.repair.rebuild import Placed
+from nncourse.repair.placed import Placed
 
 ANSWER = "def f(x):\n    return np.exp(helper(x))"
 HELPER = "def helper(x):\n    return x"

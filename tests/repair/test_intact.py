@@ -226,7 +226,8 @@ def test_no_copy_of_a_check_runs_as_the_students_own(tmp_path):
     for name in lab.ANSWERS:
         source = with_answer(source, f"test-{name}", f'checks.run("Exercise · {name}")')
     assignment = load(tmp_path, source)
-    line, generated = 'checks.run("Exercise · root")', f"{set_up}\n{VISIBLE_CHECKS}:\n    x = 1"
+    line = 'checks.run("Exercise · root")'
+    generated = f"{set_up}\n{VISIBLE_CHECKS}.\n@checks.stored('a')\ndef _(work):\n    pass"
     notebook = with_answer(release(assignment, **lab.ANSWERS), "set-up", generated)
     assert not repair(assignment, notebook).repairs
     for damaged in (

@@ -11,7 +11,7 @@ from typing import Literal
 
 from nncourse.course.assignment import Master, MasterCell
 from nncourse.notebook import code
-from nncourse.repair.rebuild import Placed
+from nncourse.repair.placed import Placed
 
 ANY_NAME = "*"  # bound by `from x import *`, and by a cell that cannot be looked into
 _PLAINLY_A_SLIP = 10_000  # a longer cell that does not parse may only be too long to parse

@@ -18,7 +18,8 @@ from nncourse.grading.judge import Judge
 from nncourse.grading.plain_tests import credit_meant
 from nncourse.grading.second_look import SecondLook
 from nncourse.notebook.outputs import first_error
-from nncourse.repair.rebuild import Placed, Repaired, find_and_repair
+from nncourse.repair.placed import Placed
+from nncourse.repair.rebuild import Repaired, find_and_repair
 from nncourse.sandbox.replay import Replaying
 from nncourse.sandbox.scratch import Layout
 from nncourse.sandbox.sessions import Session

@@ -8,7 +8,7 @@ from nncourse.course.assignment import Master
 from nncourse.gradebook.records import Record
 from nncourse.notebook.outputs import CUT, stream_output
 from nncourse.notebook.sanitise import as_markdown, inert_html, inert_markdown, inert_output
-from nncourse.repair.rebuild import Placed
+from nncourse.repair.placed import Placed
 
 MARKERS_ONLY = "nncourse-markers-only"  # a cell tag; feedback leaves such cells out
 PRIVATE_OUTPUT = "nncourse-private-output"  # a cell tag; its output could repeat a hidden test

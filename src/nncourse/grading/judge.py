@@ -22,7 +22,7 @@ from nncourse.grading.purity import only_computes
 from nncourse.grading.seed import seed_of, tampers
 from nncourse.notebook import code
 from nncourse.notebook.outputs import Output, Outputs, error_output, first_error, stream_output
-from nncourse.repair.rebuild import Placed
+from nncourse.repair.placed import Placed
 from nncourse.repair.text import describe
 from nncourse.sandbox.replay import NotebookOutOfTime, Replaying
 from nncourse.sandbox.sessions import OutOfTime, OverLimit, Stopped

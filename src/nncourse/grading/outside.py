@@ -9,7 +9,7 @@ from nncourse import checks
 from nncourse.course.assignment import Master
 from nncourse.grading import dataflow
 from nncourse.notebook import code
-from nncourse.repair.rebuild import Placed
+from nncourse.repair.placed import Placed
 
 _LIBRARY = f"{checks.__name__}."
 _NO_CHECK = {f"{_LIBRARY}awaiting_answers", f"{_LIBRARY}summary"}

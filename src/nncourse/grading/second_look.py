@@ -15,7 +15,7 @@ from nncourse.grading.dataflow import Statement
 from nncourse.grading.judge import Judge
 from nncourse.notebook import code
 from nncourse.notebook.outputs import stream_output
-from nncourse.repair.rebuild import Placed
+from nncourse.repair.placed import Placed
 
 # Runs these cells in a fresh process, and marks the last, which is a test.
 Rerun = Callable[[list[Placed]], Mark | None]

@@ -10,8 +10,11 @@ from nncourse.notebook.outputs import as_text
 
 MOST_CELLS = 2000
 _LONGEST_CELL = 1_000_000
-# From the line that starts so, the text of a released cell is generated, and is nobody's work.
+# The line that starts so opens the generated part of a released cell, which is nobody's work.
 VISIBLE_CHECKS = "# The visible checks"
+_GENERATED = re.compile(
+    rf"\n{VISIBLE_CHECKS}.*(?=\n@checks\.|\s*\Z)(?:\n(?:(?:[ \t]|@checks\.|def _\().*)?$)*+", re.M
+)
 _NOTEBOOK_NAME = re.compile(r"\.ipynb(\.txt|\.json)?$")
 
 
@@ -83,7 +86,7 @@ def _read_cell(stored: dict[str, Any]) -> Cell:
             cell.grade_id = as_text(grade_id)
             cell.as_released = _has_checksum(cell, marking)
     if cell.cell_type == "code":
-        cell.source = source.partition(f"\n{VISIBLE_CHECKS}")[0]
+        cell.source = _GENERATED.sub("", source)
     if isinstance(attachments := stored.get("attachments"), dict):
         cell.attachments = attachments
     return cell

@@ -61,9 +61,9 @@ def separate_merged_tests(master: Master, cells: list[Cell]) -> bool:
 
 def without_checks(source: str) -> str:
     """A student's copy of a check does nothing for their answer, and cannot run in the grader."""
-    if "@check(" in source and "nncourse.checks" in source:
+    if "@check" in source:
         for statement in code.statements(source):
-            if statement.text.startswith("@check("):
+            if statement.text.startswith(("@check(", "@checks.")):
                 source = source.replace(statement.text, "")
         source = source.replace("from nncourse.checks import check\n", "")
     return _RUNS_A_CHECK.sub("", source)

@@ -15,7 +15,9 @@ from nncourse.repair.boundaries import cut_into_cells
 from nncourse.repair.text import lines_of, tidy
 
 _FAMILIAR = 0.3  # the share of the instructor's cells that shows a file to be this notebook
-_DOCUMENT = re.compile(r"\.(pdf|html?|docx?|odt|rtf|pages|md|tex|txt|py|png|jpe?g|heic|zip|rar|7z|gz)$", re.IGNORECASE)
+_DOCUMENT = re.compile(
+    r"\.(pdf|html?|docx?|odt|rtf|pages|md|tex|txt|py|png|jpe?g|heic|zip|rar|7z|gz)$", re.IGNORECASE
+)
 _COUNTER = re.compile(r"( ?\(\d{1,3}\)|-Copy\d{1,3}|-\d{1,2})+$")
 
 
