@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sysconfig
+from contextlib import chdir
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -117,6 +118,16 @@ def run(course_path, *command, check=True, env=None):
     )
     assert done.returncode == 0 or not check, done.stdout
     return done
+
+
+def nncourse(course_path, *arguments):
+    """Run one of our commands in this process."""
+    from click.testing import CliRunner
+
+    from nncourse.cli import main
+
+    with chdir(course_path):
+        return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 def grade(course_path, assignment, force=False, **settings):

@@ -18,7 +18,6 @@ import matplotlib.pyplot as plt, numpy, pandas, scipy
 from sklearn.neural_network import MLPRegressor
 from nncourse import checks, datasets, plots, versions
 """,
-    "The data can be read": "datasets.load_churn(), datasets.load_sensors()",
     "A network trains": "model = MLPRegressor(max_iter=5).fit([[0.0], [1.0]], [0.0, 1.0])",
     "A figure is drawn": "plt.plot(model.loss_curve_); plots.show('A loss curve.')",
     "A check runs": "checks.check('Trial')(lambda work: work.value('model').model('MLPRegressor'))",

@@ -5,39 +5,30 @@ import shutil
 import sys
 import tomllib
 import zipfile
-from contextlib import chdir
 from importlib.metadata import version
 
 import pytest
-from click.testing import CliRunner
-from nbformat.v4 import new_code_cell, new_output
-from nbgrader.converters import GenerateAssignment
 
-from nncourse.cli import main
-from nncourse.course.folder import Course
+from tests import lab
 from tests.support import (
     ROOT,
     find_cell,
+    grade,
     make_course,
+    marking,
+    new_cell,
+    nncourse,
     read_notebook,
+    record_of,
+    reference,
     run,
+    submit,
     write_notebook,
 )
 
+USES_SENSORS = new_cell("from nncourse.datasets import load_sensors") | {"id": "data"}
 WARM_UP = "00-warmup"
 SOURCE, RELEASE = (f"{step}/{WARM_UP}/warmup.ipynb" for step in ("source", "release"))
-
-
-def nncourse(folder, *arguments):
-    with chdir(folder):
-        return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-
-
-def release(root):
-    course = Course.load(root)
-    course.directory.assignment_id = "*"
-    course.config.SaveCells.enabled = False  # creating a gradebook takes seconds
-    GenerateAssignment(course.directory, config=course.config, force=True, no_database=True).start()
 
 
 @pytest.fixture(scope="module")
@@ -45,9 +36,8 @@ def released(tmp_path_factory):
     root = make_course(tmp_path_factory.mktemp("handout"), WARM_UP)
     (root / "source" / WARM_UP / "notes").mkdir()
     (root / "source" / WARM_UP / "notes/kettle.txt").write_text("It boils at 100 degrees.")
-    # The warm-up stands in for the assignment that reads sensors.csv.
-    shutil.copytree(root / "source" / WARM_UP, root / "source/06-soft-sensor")
-    release(root)
+    assert nncourse(root, "handout").exit_code == 0
+    shutil.move(root / f"handout-{WARM_UP}.zip", root / "packed")
     return root
 
 
@@ -57,22 +47,20 @@ def root(released, tmp_path):
 
 
 @pytest.fixture
-def unzipped(root, tmp_path):
-    assert nncourse(root, "handout", WARM_UP).exit_code == 0
-    shutil.unpack_archive(root / f"handout-{WARM_UP}.zip", tmp_path)
+def unzipped(released, tmp_path):
+    shutil.unpack_archive(released / "packed", tmp_path, "zip")
     return tmp_path / f"handout-{WARM_UP}"
 
 
-def test_handout_holds_the_students_part_only(root, unzipped):
+def test_handout_holds_the_students_part_only(unzipped):
     def names(folder):
         return {path.name for path in (unzipped / folder).iterdir()}
 
-    assert names(".") == {WARM_UP, "package", "README.txt", "grader-versions.json"}
-    assert (unzipped / WARM_UP / "warmup.ipynb").read_bytes() == (root / RELEASE).read_bytes()
+    guides = {"README.txt", "student-guide.html"}
+    assert names(".") == {WARM_UP, "package", "grader-versions.json", *guides}
     assert names(f"{WARM_UP}/notes") == {"kettle.txt"}
-    assert not names("package/nncourse") & {"grading", "lms", "reports", "demo", "cli"}
-    assert names("package/nncourse/_bundled") == {"data"}
-    assert names("package/nncourse/_bundled/data/licences") == names(ROOT / "data/licences")
+    modules = {"__init__.py", "checks", "datasets.py", "doctor.py", "plots.py", "versions.py"}
+    assert names("package/nncourse") == modules
     assert (unzipped / "package/LICENSE").read_text() == (ROOT / "LICENSE").read_text()
     project = tomllib.loads((unzipped / "package/pyproject.toml").read_text())["project"]
     assert f"scikit-learn=={version('scikit-learn')}" in project["dependencies"]
@@ -104,67 +92,72 @@ def test_doctor_finds_a_kernel_left_by_another_installation(tmp_path, monkeypatc
     assert "FAILED A notebook's kernel starts" in result.output
 
 
-def edit(path, change):
-    notebook = read_notebook(path)
-    change(notebook)
-    write_notebook(path, notebook)
+def test_a_sure_leak_is_never_handed_out(root):
+    (root / "source" / WARM_UP / "key.py").write_text("### BEGIN HIDDEN TEST\nassert f(1) == 2")
+    result = nncourse(root, "handout", WARM_UP, "--anyway")
+    assert result.exit_code == 1 and "key.py holds a solution, hidden test" in result.output
+    assert not list(root.glob("*.zip")) and not (root / "release" / WARM_UP / "key.py").exists()
 
 
-def mistype_the_markers(root):
-    text = (root / SOURCE).read_text()
-    (root / SOURCE).write_text(text.replace("HIDDEN TESTS", "HIDDEN TEST"))
-    release(root)
+def test_a_stale_release_is_renewed_and_kept(root):
+    fresh = (root / RELEASE).read_bytes()
+    shutil.copy(root / SOURCE, root / RELEASE)
+    (root / "release" / WARM_UP / "extra.txt").write_text("added by hand")
+    assert "holds a solution" in nncourse(root, "verify", WARM_UP).output
+    assert nncourse(root, "handout", WARM_UP).exit_code == 0
+    assert (root / RELEASE).read_bytes() == fresh
+    assert [path.parts[-3] for path in root.rglob("extra.txt")] == ["replaced-release"]
 
 
-def solve(notebook):
-    find_cell(notebook, "line")["source"] = "def line(x, m, c):\n    return m * x + c"
+def test_the_notebook_runs_alone_and_is_graded_with_no_repair(root, unzipped, tmp_path):
+    notebook = read_notebook(unzipped / WARM_UP / "warmup.ipynb")
+    for cell in reference(WARM_UP)["cells"]:
+        if marking(cell).get("solution"):
+            find_cell(notebook, marking(cell)["grade_id"])["source"] = cell["source"]
+    notebook["cells"].append(new_cell("print(open('notes/kettle.txt').read(), checks.__file__)"))
+    notebook["cells"][-1]["id"] = "last"
+    path = write_notebook(tmp_path / "empty" / "warmup.ipynb", notebook)
+    run(path.parent, "jupyter", "execute", "--inplace", path)
+    shown = json.dumps([c.get("outputs") for c in read_notebook(path)["cells"]], ensure_ascii=False)
+    assert shown.count(": passed.") == 4 and '"error"' not in shown
+    assert "It boils" in shown and str(ROOT) not in shown  # the packed copy was used
+
+    submit(root, "whole", WARM_UP, read_notebook(path))
+    submit(root, "no-ids", WARM_UP, lab.anonymous(read_notebook(path)))
+    records = {name: record_of(result) for name, result in grade(root, WARM_UP).items()}
+    assert records["whole"].notes() == []
+    for record in records.values():
+        assert sum(mark.score or 0 for mark in record.marks.values()) == 8
 
 
-def run_a_cell(notebook):
-    find_cell(notebook, "line")["outputs"] = [new_output("stream", text="7")]
+def test_an_own_assignment_has_its_title_and_no_data_of_ours(tmp_path):
+    root = lab.make_course(tmp_path)
+    assert nncourse(root, "new", "09-my-topic").exit_code == 0
+    assert nncourse(root, "handout").exit_code == 0
+    with zipfile.ZipFile(root / "handout-09-my-topic+lab.zip") as archive:
+        files = {name.partition("/")[2]: archive.read(name) for name in archive.namelist()}
+    assert files["README.txt"].startswith(b"My topic\nA lab on three small functions\n")
+    assert not [name for name in files if name.endswith(".csv")]
+    assert files["lab/lab.ipynb"] == (root / "release/lab/lab.ipynb").read_bytes()
+    assert b"data:image/png" in files["student-guide.html"]
 
 
-def change_points(notebook):
-    find_cell(notebook, "line-check")["metadata"]["nbgrader"]["points"] = 3
+def test_own_sensor_table_reaches_the_handout_until_it_is_reset(tmp_path):
+    root = lab.make_course(tmp_path, lab.inserted(lab.source(), "imports", USES_SENSORS))
 
-
-STALE, LEAK = "not what its source now gives", "holds a solution, hidden test"
-FAULTS = {
-    "missing": (lambda root: shutil.rmtree(root / "release"), "has not been released"),
-    "new cell": (lambda r: edit(r / SOURCE, lambda n: n["cells"].append(new_code_cell())), STALE),
-    "new points": (lambda root: edit(root / SOURCE, change_points), STALE),
-    "new data": (lambda r: (r / "source" / WARM_UP / "notes/kettle.txt").write_text("99"), STALE),
-    "solved in place": (lambda root: edit(root / RELEASE, solve), STALE),
-    "outputs": (lambda root: edit(root / RELEASE, run_a_cell), STALE),
-    "not a notebook": (lambda root: (root / RELEASE).write_bytes(b"\xff"), STALE),
-    "extra file": (lambda r: (r / "release" / WARM_UP / "key.py").touch(), "not in the assignment"),
-    "source copied over": (lambda root: shutil.copy(root / SOURCE, root / RELEASE), LEAK),
-    "mistyped markers": (mistype_the_markers, LEAK),
-}
-
-
-@pytest.mark.parametrize("fault", FAULTS)
-def test_a_faulty_release_is_refused(root, fault):
-    cause, message = FAULTS[fault]
-    cause(root)
-    result = nncourse(root, "handout")
-    assert result.exit_code == 1 and message in result.output
-    assert not list(root.glob("*.zip"))
-
-
-def test_own_sensor_table_reaches_the_handout_until_it_is_reset(root):
     def handed_out():
         assert nncourse(root, "handout").exit_code == 0
-        with zipfile.ZipFile(root / "handout.zip") as archive:
-            table = zipfile.Path(archive, "handout/06-soft-sensor/sensors.csv")
-            return table.read_text().split("\n")[0].split(",") if table.exists() else None
+        with zipfile.ZipFile(root / "handout-lab.zip") as archive:
+            (table,) = (name for name in archive.namelist() if name.endswith(".csv"))
+            return table.split("/")[1], archive.read(table).decode().split("\n")[0].split(",")
 
     options = ("--target", "tag1", "--ignore", "tag2", "--ignore", "tag3")
     assert nncourse(root, "sensors", ROOT / "data/sensors.csv", *options).exit_code == 0
-    columns = handed_out()
-    assert columns[-1] == "tag1" and not {"tag2", "tag3"} & set(columns)
+    place, columns = handed_out()
+    assert place == "lab" and columns[-1] == "tag1" and not {"tag2", "tag3"} & set(columns)
     assert nncourse(root, "sensors", "--reset").exit_code == 0
-    assert handed_out() is None
+    place, columns = handed_out()
+    assert place == "package" and columns[-1] == "tag100"
 
 
 @pytest.mark.parametrize("arguments", [(), ("--reset", ROOT / "data/sensors.csv")])

@@ -76,11 +76,14 @@ class Classroom:
             for records in graded.values()
         ]
 
+    def falls_short(self, test: str, mark: Mark) -> bool:
+        return mark.score != self.tests[test].points or bool(mark.mistake)
+
     def losses(self, marks: Mapping[str, Mark]) -> Losses:
         lost: Losses = {}
         for key, mark in marks.items():
             test = self.tests[key]
-            if mark.score != test.points or mark.mistake:
+            if self.falls_short(key, mark):
                 lost.setdefault(key.removesuffix(test.grade_id) + test.exercise, []).append(mark)
         return lost
 

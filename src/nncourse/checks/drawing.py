@@ -48,8 +48,7 @@ def describe_drawing(draw: Callable[[], object]) -> list[dict[str, Any]]:
 
 
 def _describe(axes: Axes) -> dict[str, Any]:
-    figure = axes.get_figure(root=True)
-    assert figure is not None
+    figure = axes.figure.figure  # the whole one, if the axes are in a subfigure
     curves, fields, contours = [], [], []
 
     def add_curve(points: Any, label: object, joined: bool, looks: Sequence[object] = ()) -> None:

@@ -6,7 +6,9 @@ from typing import Any
 import click
 
 from nncourse import CourseError
-from nncourse.cli import preparing, week
+from nncourse.cli import authoring, week
+from nncourse.cli.demo import demo
+from nncourse.doctor import doctor
 
 
 class _Commands(click.Group):
@@ -17,7 +19,7 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from error
 
 
-@click.group(cls=_Commands, commands=[*preparing.COMMANDS, *week.COMMANDS])
+@click.group(cls=_Commands, commands=[*authoring.COMMANDS, *week.COMMANDS, demo, doctor])
 @click.version_option(package_name="nncourse")
 def main() -> None:
     """Hand out, grade and report on an nbgrader course. Run it in the course folder."""

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from nncourse.cli.here import this_course
+
 if TYPE_CHECKING:
     from nncourse.course.assignment import Assignment
     from nncourse.course.folder import Course
@@ -13,16 +15,10 @@ _TABLE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _assignment = click.argument("assignment", callback=lambda _, __, text: Path(text).name)
 
 
-def _course() -> "Course":
-    from nncourse.course.folder import Course
-
-    return Course.load(Path.cwd())
-
-
 def _load(assignment: str) -> tuple["Course", "Assignment"]:
     from nncourse.course.source import load_assignment
 
-    course = _course()
+    course = this_course()
     return course, load_assignment(course, assignment)
 
 
@@ -86,7 +82,7 @@ def roster(table: Path) -> None:
     """
     from nncourse.lms.enrol import add_roster
 
-    for student, person in add_roster(_course(), table).items():
+    for student, person in add_roster(this_course(), table).items():
         click.echo(f"{student}\t{person.name}\t{person.email}")
 
 
@@ -133,4 +129,17 @@ def handed_in(assignment: str, student: str, time: str) -> None:
     _exit_if_any(grade_with_time(*_load(assignment), student, time))
 
 
-COMMANDS: list[click.Command] = [grade, export, roster, due, extend, handed_in]
+@click.command()
+@_assignment
+def report(assignment: str) -> None:
+    """Write the class report to reports/ASSIGNMENT.html.
+
+    It shows the marks as they are now, so run it again after marking in formgrader. If JupyterLab
+    is not at http://localhost:8888, set c.ClassReport.jupyter_url in nbgrader_config.py.
+    """
+    from nncourse.reports.class_report import write_report
+
+    click.echo(f"Class report: {write_report(*_load(assignment))}")
+
+
+COMMANDS: list[click.Command] = [grade, report, export, roster, due, extend, handed_in]

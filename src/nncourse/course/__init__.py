@@ -25,6 +25,7 @@ def configure(c: Config) -> None:
     ]
     steps.insert(-2, "nncourse.authoring.release.StudentsCopy")  # before the last checksums
     c.GenerateAssignment.preprocessors = steps
+    c.GenerateAssignment.exporter_class = "nncourse.authoring.release.ReleaseExporter"
     c.AssignLatePenalties.plugin_class = "nncourse.gradebook.lateness.PerDayPenalty"
     c.ExportApp.plugin_class = "nncourse.lms.nbgrader_export.SafeCsvExport"
     c.ExchangeFactory.release_feedback = "nncourse.lms.release_feedback.ReleaseToExchangeUsers"

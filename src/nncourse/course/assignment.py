@@ -96,6 +96,21 @@ class Assignment:
     def full_marks(self) -> float:
         return sum(cell.points or 0 for master in self.notebooks for cell in master.cells)
 
+    @property
+    def title(self) -> str:
+        """Its first heading."""
+        headings = (cell.title for master in self.notebooks for cell in master.cells)
+        return next(filter(None, headings), self.name)
+
+    def mentions(self, word: str) -> bool:
+        """Whether the code that students get, or should write, has this word."""
+        return any(
+            word in (cell.solution if cell.role == "answer" else cell.released)
+            for master in self.notebooks
+            for cell in master.cells
+            if cell.cell_type == "code"
+        )
+
     def exercises(self) -> list[Exercise]:
         found: dict[str, Exercise] = {}
         for master in self.notebooks:

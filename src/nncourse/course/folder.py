@@ -59,6 +59,10 @@ class Course:
     def feedback(self, student: str, assignment: str) -> Path:
         return self._folder(self.directory.feedback_directory, student, assignment)
 
+    def collected(self, assignment: str) -> Path:
+        """Where the receipts and superseded work are."""
+        return self.root / ".nncourse" / "collected" / assignment
+
     def assignments(self, pattern: str = "*") -> list[str]:
         """The assignments that have a source notebook."""
         names = self._matching(self.source("\0"), pattern)

@@ -83,7 +83,9 @@ def _load_master(course: Course, path: Path) -> Master:
 
     try:
         with chdir(course.root):
-            solved = after(_WITH_SOLUTIONS, nbformat.read(path, as_version=4))
+            stored = nbformat.read(path, as_version=4)
+            _name_faulty_cell(stored)
+            solved = after(_WITH_SOLUTIONS, stored)
             full = after(_WITH_HIDDEN_TESTS, solved)
             released = after(_AS_RELEASED, full)
     except Exception as error:
@@ -128,6 +130,19 @@ def _load_master(course: Course, path: Path) -> Master:
         if master.in_python and cell.role == "test" and code.as_python(cell.source) is None:
             raise CourseError(f"The test `{cell.grade_id}` in {path} is not valid Python.")
     return master
+
+
+def _name_faulty_cell(notebook: nbformat.NotebookNode) -> None:
+    """nbgrader's own messages for these faults come with a traceback, or without the cell."""
+    for number, cell in enumerate(notebook.cells, 1):
+        marking = cell.metadata.get("nbgrader", {})
+        name = f"the cell `{marking['grade_id']}`" if marking.get("grade_id") else f"cell {number}"
+        points = marking.get("points")
+        graded = utils.is_grade(cell) or utils.is_task(cell)
+        if graded and not (isinstance(points, int | float) and points >= 0):
+            raise ValueError(f"{name} needs a number of points, 0 or more.")
+        if _role(cell) != "editable" and not marking.get("grade_id"):
+            raise ValueError(f"{name} needs an id.")
 
 
 def _role(cell: nbformat.NotebookNode) -> Role:

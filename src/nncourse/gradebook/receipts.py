@@ -57,7 +57,7 @@ class _Stored(BaseModel):
 class Receipts:
     def __init__(self, course: Course, assignment: str) -> None:
         self._course, self._assignment = course, assignment
-        self._state = course.root / ".nncourse" / "collected" / assignment
+        self._state = course.collected(assignment)
         self._path = self._state / "receipts.json"
         try:
             self._stored = _Stored.model_validate_json(self._path.read_bytes())

@@ -10,10 +10,14 @@ from nncourse.notebook.outputs import as_text
 
 MOST_CELLS = 2000
 _LONGEST_CELL = 1_000_000
-# The line that starts so opens the generated part of a released cell, which is nobody's work.
+# These lines head the parts of a set-up cell that the release and the handout generate.
+SET_UP_TITLE = "# @title Set-up: run this cell first. You need not read it."
 VISIBLE_CHECKS = "# The visible checks"
 _GENERATED = re.compile(
-    rf"\n{VISIBLE_CHECKS}.*(?=\n@checks\.|\s*\Z)(?:\n(?:(?:[ \t]|@checks\.|def _\().*)?$)*+", re.M
+    rf"^{re.escape(SET_UP_TITLE)}(?:\n|\Z)(?:def _unpack\((?s:.*?)(?:^del _unpack$\n?|\Z))?"
+    rf"|\n{{0,2}}^{VISIBLE_CHECKS}.*(?=\n@checks\.|\s*\Z)"
+    r"(?:\n(?:(?:[ \t]|@checks\.|def _\(|checks\.written\().*)?$)*+",
+    re.MULTILINE,
 )
 _NOTEBOOK_NAME = re.compile(r"\.ipynb(\.txt|\.json)?$")
 
@@ -75,8 +79,6 @@ def cells_from(stored: list[Any]) -> list[Cell]:
 
 def _read_cell(stored: dict[str, Any]) -> Cell:
     source = as_text(stored.get("source", stored.get("input")))
-    if len(source) > _LONGEST_CELL:
-        raise Unreadable(f"has a cell of more than {_LONGEST_CELL:,} characters")
     source = source.replace("\r\n", "\n")
     kind = stored.get("cell_type")
     cell = Cell(kind if kind in ("code", "markdown") else "raw", source)
@@ -87,6 +89,8 @@ def _read_cell(stored: dict[str, Any]) -> Cell:
             cell.as_released = _has_checksum(cell, marking)
     if cell.cell_type == "code":
         cell.source = _GENERATED.sub("", source)
+    if len(cell.source) > _LONGEST_CELL:
+        raise Unreadable(f"has a cell of more than {_LONGEST_CELL:,} characters")
     if isinstance(attachments := stored.get("attachments"), dict):
         cell.attachments = attachments
     return cell
