@@ -16,17 +16,20 @@ _COMMENTS = re.compile(r"(?:\A|(?<=\n\n))((?:#.*\n)++)(?=\n++(?![ \t])|\Z)")
 _CELL_MAGIC = re.compile(r"^# %%\w.*\n(?:#.*\n)*", re.MULTILINE)
 
 
-def read_export(content: bytes) -> list[Cell]:
-    """Its code and text. Where the script does not say where cells end, several come as one."""
+def read_export(content: bytes, known_code: str) -> list[Cell]:
+    """Its code and text. Where the script does not say where cells end, several come as one.
+
+    A string that stands alone is taken for text, unless it is part of `known_code`.
+    """
     script = _HEADER.sub("", decode(content).replace("\r\n", "\n") + "\n", count=1)
     if _PROMPT.search(script):
         pieces = _from_jupyter(script)
     elif _PERCENT.search(script):
         pieces = _from_percent(script)
     elif _COLAB_HEADER.match(script):
-        pieces = _between(_STRING, _COLAB_HEADER.sub('"""', script))
+        pieces = _between_strings(_COLAB_HEADER.sub('"""', script), known_code)
     else:
-        pieces = _from_plain(script)
+        pieces = _from_plain(script, known_code)
     stored = [
         {"cell_type": kind, "source": (_as_code(text) if kind == "code" else text).strip("\n")}
         for kind, text in pieces
@@ -58,18 +61,23 @@ def _from_percent(script: str) -> Iterator[_Piece]:
             yield "code", text
 
 
-def _from_plain(script: str) -> Iterator[_Piece]:
-    for kind, text in _between(_STRING, script):
+def _from_plain(script: str, known_code: str) -> Iterator[_Piece]:
+    for kind, text in _between_strings(script, known_code):
         if kind == "markdown":
             yield kind, text
             continue
-        for inner, part in _between(_COMMENTS, text):
-            yield inner, uncommented(part) if inner == "markdown" else part
+        for number, part in enumerate(_COMMENTS.split(text)):
+            yield ("markdown", uncommented(part)) if number % 2 else ("code", part)
 
 
-def _between(text_cell: re.Pattern[str], script: str) -> Iterator[_Piece]:
-    for number, part in enumerate(text_cell.split(script)):
-        yield "markdown" if number % 2 else "code", part
+def _between_strings(script: str, known_code: str) -> Iterator[_Piece]:
+    start = 0
+    for string in _STRING.finditer(script):
+        if string[0] not in known_code:
+            yield "code", script[start : string.start()]
+            yield "markdown", string[1]
+            start = string.end()
+    yield "code", script[start:]
 
 
 def _as_code(text: str) -> str:

@@ -144,13 +144,15 @@ def original_name(file: str) -> str:
 def _exports(assignment: Assignment, files: Files, notebooks: list[Candidate]) -> list[Candidate]:
     """The scripts that hold a notebook. One that a notebook imports is its helper instead."""
     exports = []
+    cells = (cell for master in assignment.notebooks for cell in master.cells)
+    known = "\n".join(cell.released for cell in cells if cell.cell_type == "code")
     for name, content in files.items():
         if not name.lower().endswith((".py", ".py.txt")) or name in assignment.files:
             continue
         if any(n.mentions(name) or n.mentions(original_name(name)) for n in notebooks):
             continue
         try:
-            found = _recognise(assignment, name, read_export(content), exported=True)
+            found = _recognise(assignment, name, read_export(content, known), exported=True)
         except Unreadable:
             continue
         exports += [found] if found else []
