@@ -3,7 +3,6 @@
 import html
 import re
 from collections.abc import Mapping
-from typing import Any
 
 import mistune
 import nh3
@@ -44,7 +43,7 @@ def inert_html(markup: str) -> str:
     return _ACTIVE_TEX.sub("\\\\\u200b", _cleaner.clean(markup))
 
 
-def markdown_to_html(source: str, attachments: Mapping[str, Any]) -> str:
+def markdown_to_html(source: str, attachments: Mapping[str, object]) -> str:
     """Inert HTML, with attached pictures embedded."""
     for name, picture in attachments.items():
         for kind in _IMAGE_TYPES:
@@ -57,7 +56,7 @@ def markdown_to_html(source: str, attachments: Mapping[str, Any]) -> str:
         return inert_html(f"<pre>{html.escape(source)}</pre>")
 
 
-def inert_markdown(source: str, attachments: Mapping[str, Any]) -> str:
+def inert_markdown(source: str, attachments: Mapping[str, object]) -> str:
     """Plain text stays as it is. The rest becomes one line of HTML, which is not parsed again."""
     if not (_MAY_BE_ACTIVE.search(source) or _ACTIVE_TEX.search(source)):
         return source
