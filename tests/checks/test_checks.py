@@ -54,6 +54,14 @@ def test_a_later_case_may_name_the_mistake():
     assert "`f(1)`" in verdict("f = lambda x: -x", test).message
 
 
+def test_a_stored_check_can_call_what_imports_from_c():
+    test = "import time; time.strptime('2020', '%Y')"
+    cell = f"from nncourse import checks\n@checks.stored('T')\ndef _(work): {test}\n"
+    notebook = {"__name__": "__main__"}
+    exec(f"{cell}checks.run('T')", notebook)
+    assert notebook["__checks__"].verdicts["T"].failure is None
+
+
 def test_one_bug_costs_once_and_the_notebook_is_left_as_it_was():
     answers = "def half(x): return x / 3\ndef quarter(x): return half(half(x))"
     test = "work.stand_in(half=lambda x: x / 2); work.call('quarter', 8).expect(2)"

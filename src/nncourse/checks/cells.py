@@ -1,5 +1,6 @@
 """What a test cell says: share code, define a check, and run it."""
 
+import builtins
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -45,7 +46,8 @@ def stored(title: str) -> Callable[[Test], None]:
     """Keep the student's copy of a check, as the release step wrote it, for `run`."""
 
     def keep(function: Test) -> None:
-        alone = FunctionType(function.__code__, {"__name__": "__main__"})
+        names = {"__name__": "__main__", "__builtins__": builtins}  # NumPy imports through them
+        alone = FunctionType(function.__code__, names)
         Kernel.of(function.__globals__).stored[title] = alone
 
     return keep
