@@ -150,3 +150,15 @@ def test_malformed_replies_raise_or_give_plain_data(data):
         return
     assert not callable(value)
     across_the_wire(value)
+
+
+def test_a_mistake_is_named_though_one_case_makes_it_look_like_mere_wrapping():
+    shown = "[np.array([[1, 2], [3, 4]]), np.array([[5, 6]])]"
+    slip = "{Mistake('flattened', '.'): np.ravel}"
+    test = f"work.lenient = True; work.compare('f', np.copy, shown={shown}, mistakes={slip})"
+    assert verdict("f = lambda x: x.ravel()", test).name == "flattened"
+
+
+def test_a_wrong_set_is_told_what_differs():
+    failure = verdict("found = set(range(1, 41))", "work.value('found').expect(set(range(40)))")
+    assert "lacks [0], and should not hold [40]" in failure.message

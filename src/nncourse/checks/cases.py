@@ -9,6 +9,7 @@ from typing import Any
 
 from nncourse.checks.comparing import looks_like, matches
 from nncourse.checks.failure import Mistake
+from nncourse.checks.wrapping import rewrapped
 
 # What each known mistake would have given: a value, or a function of no arguments that gives it.
 Outcomes = Mapping[Mistake, Any]
@@ -63,7 +64,10 @@ def explain(tried: list[tuple[Case, Any]], rtol: float, atol: float) -> Mistake 
     outcomes = [evaluated(case.mistakes) for case, _ in tried]
     for mistake in dict.fromkeys(m for each in outcomes for m in each):
         told = [
-            (looks_like(value, each[mistake], rtol, atol), matches(value, case.due, rtol, atol))
+            (
+                looks_like(rewrapped(value, each[mistake]), each[mistake], rtol, atol),
+                matches(value, case.due, rtol, atol),
+            )
             for (case, value), each in zip(tried, outcomes, strict=True)
             if mistake in each
         ]

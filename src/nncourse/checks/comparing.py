@@ -153,6 +153,10 @@ def _compare_exactly(label: str, value: Any, due: Any) -> None:
         raise wrong_type(label, value, "True or False")
     if isinstance(due, str | set) and not isinstance(value, str | set):
         raise wrong_type(label, value, "a set" if isinstance(due, set) else "a string")
+    if isinstance(due, set) and isinstance(value, set) and value != due:
+        odd = {"lacks": due - value, "should not hold": value - due}
+        faults = [f"{how} {brief(sorted(items, key=repr))}" for how, items in odd.items() if items]
+        raise CheckFailed(WRONG_VALUE, f"{label} {', and '.join(faults)}.")
     if value is not None if due is None else value != due:
         raise CheckFailed(WRONG_VALUE, f"{label} is {brief(value)}, but {brief(due)} was due.")
 
