@@ -280,6 +280,10 @@ def test_moodle_groups_overrides_and_extensions(tmp_path, monkeypatch):
     assert "until you export with its worksheet" in nncourse("export", NAME)
     assert not [name for name in returned() if "assignsubmission" in name]
     assert column(f"exports/{NAME}-marks.csv", "student_id", "score")["bob"] == "4.5"
+    run(Path.cwd(), "nbgrader", "export")
+    assert column("grades.csv", "student_id", "score")["bob"] == "4.5"
+    nncourse("report", NAME)
+    assert "Handed in nothing" not in Path(f"reports/{NAME}.html").read_text("utf-8")
 
 
 def test_nbgraders_exchange_and_zip_collect_still_work(tmp_path, monkeypatch):

@@ -9,6 +9,8 @@ from pathlib import Path
 Files = dict[str, bytes]  # by relative POSIX path
 
 PARTIAL_SUFFIX = ".partial"
+# nbgrader's exchange adds these to a submission. They are not the student's work.
+EXCHANGE_FILES = ("timestamp.txt", "submission_secret.txt")
 
 
 def digest(*parts: str | bytes) -> str:

@@ -18,10 +18,11 @@ Losses = dict[str, list[Mark]]  # the marks that fall short, by exercise
 class Classroom:
     def __init__(self, course: Course, assignment: Assignment, **settings: object) -> None:
         """`settings` override those of `c.Grader`."""
-        self._course, self._assignment, self._settings = course, assignment, settings
+        self._course, self._assignment = course, assignment
+        self._settings = {"hints": False} | settings
         masters = assignment.notebooks
         if obstacle() or not all(master.in_python for master in masters):
-            self._settings = settings | {"confine": False}  # all this code is the instructor's own
+            self._settings["confine"] = False  # all this code is the instructor's own
         cells = {self._id(m, cell.grade_id): cell for m in masters for cell in m.cells}
         self.tests = {key: cell for key, cell in cells.items() if cell.role == "test"}
         self.coded = {key: cell for key, cell in cells.items() if _is_coded_answer(cell)}

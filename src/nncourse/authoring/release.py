@@ -120,6 +120,8 @@ def _finish(cell: NotebookNode, original: MasterCell, checks: str) -> None:
         cell.metadata["jupyter"] = {"source_hidden": True}
     if cell.metadata.get("jupyter", {}).get("source_hidden"):
         cell.metadata["cellView"] = "form"  # Colab's way to fold a cell
-    # In a student's copy a failed check must not stop Run All. In source/ it must fail nbval.
-    if cell.cell_type == "code" and (original.role == "test" or original.is_illustration):
+    # In a student's copy one faulty answer must not stop Run All. In source/ it must fail nbval.
+    if cell.cell_type == "code" and (
+        original.role in ("answer", "test") or original.is_illustration
+    ):
         cell.metadata["tags"] = sorted({*cell.metadata.get("tags", []), "raises-exception"})

@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-import numpy as np
-
 from nncourse.checks import Case, Mistake
 from nncourse.checks.cases import evaluated
 from nncourse.checks.plain import is_instance
+from nncourse.checks.spelling import spell
 
-_DIGITS = 12  # fewer than a float has, so that another processor writes the same text
+_SHORT_NAMES = {"numpy": "np", "pandas": "pd"}
 
 
 class CannotShow(Exception):
@@ -87,58 +86,27 @@ class Script:
         return ", ".join([*map(self.text, args), *named])
 
     def text(self, value: Any) -> str:
+        return spell(value, self._object)
+
+    def _object(self, value: Any) -> str:
         match value:
             case Symbol():
                 return value._text
-            case None | bool() | str() | range() | slice():
-                return repr(value) if not isinstance(value, np.str_) else repr(str(value))
-            case np.generic():
-                return self.text(value.item())
-            case int():
-                return repr(value)
-            case float():
-                rounded = float(f"{value:.{_DIGITS}g}")
-                return repr(rounded) if np.isfinite(value) else f"float({str(value)!r})"
-            case tuple():
-                return f"({self.arguments(value, {})}{',' if len(value) == 1 else ''})"
-            case list():
-                return f"[{self.arguments(tuple(value), {})}]"
-            case set():
-                return "{" + ", ".join(sorted(map(self.text, value))) + "}" if value else "set()"
-            case dict():
-                return "{" + ", ".join(map(self._entry, value.items())) + "}"
-            case np.ndarray():
-                return self._array(value)
+            case ModuleType():
+                self.bind(
+                    name := _SHORT_NAMES.get(value.__name__, value.__name__.rpartition(".")[2]),
+                    value,
+                )
+                return name
             case Mistake():
                 return self.variable(self._construct(Mistake, value.name, value.advice), True)
             case Case():
                 return self._construct(Case, value.args, value.due, evaluated(value.mistakes))
-        return self._object(value)
-
-    def _entry(self, entry: tuple[Any, Any]) -> str:
-        return ": ".join(map(self.text, entry))
-
-    def _array(self, array: np.ndarray) -> str:
-        self.bind("np", np)
-        kind = "object" if array.dtype.kind == "O" else repr(array.dtype.name)
-        typed = "" if array.size and array.dtype.name in ("float64", "bool") else f", {kind}"
-        if array.dtype.kind == "U":
-            typed = ""
-        shaped = "" if array.size else f".reshape({array.shape})"
-        return f"np.array({self.text(array.tolist())}{typed}){shaped}"
-
-    def _object(self, value: Any) -> str:
         if id(value) in self._made_by:
             return self._made_by[id(value)](self)
         if public := getattr(value, "__public__", None):
             self._define(public)
             return public.function.__name__
-        if is_instance(value, "pandas", "DataFrame"):
-            columns = {name: column.tolist() for name, column in value.items()}
-            return self._construct(type(value), columns, index=value.index.tolist())
-        if is_instance(value, "pandas", "Series"):
-            index = value.index.tolist()
-            return self._construct(type(value), value.tolist(), index=index, name=value.name)
         if is_instance(value, "sklearn.base", "BaseEstimator"):
             return self._estimator(value)
         return self._imported(value)

@@ -20,7 +20,7 @@ from nncourse.checks.cases import evaluated
 from nncourse.checks.cells import Function, releasing
 from nncourse.checks.kernel import Kernel
 from nncourse.checks.namespace import quiet
-from nncourse.checks.running import Test
+from nncourse.checks.running import Check
 from nncourse.checks.work import Work
 from nncourse.course.assignment import Master
 from nncourse.grading.outside import outside_tests
@@ -68,7 +68,16 @@ def visible_checks(master: Master) -> dict[str, str]:
                 ) from error
     finally:
         releasing.reset(token)
-    return {set_up[0].grade_id: "\n\n\n".join(tracer.written.values())}
+    reminders = "\n".join(
+        f"checks.written({_quoted(cell.title or cell.grade_id)}, {cell.points:g})"
+        for cell in master.cells
+        if cell.manual
+    )
+    return {set_up[0].grade_id: "\n\n\n".join([*tracer.written.values(), reminders]).strip()}
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
 
 
 class _Hidden(Exception):
@@ -83,7 +92,8 @@ class _Tracer:
         self._kept: list[object] = []  # so that their ids stay theirs
         self._script = Script(self._made_by)
 
-    def write(self, title: str, test: Test) -> None:
+    def write(self, check: Check) -> None:
+        title, test = check.title, check.test
         if title in self.written:
             raise CannotShow(f"another check has the title {title!r}")
         self._script = Script(self._made_by)
@@ -92,8 +102,8 @@ class _Tracer:
         if not any("work" in line for line in self._script.lines):
             raise CannotShow("it shows no case. Put one before `work.hide()`, or in `shown=`")
         body = textwrap.indent("\n".join(self._script.lines), "    ")
-        quoted = json.dumps(title, ensure_ascii=False)
-        self.written[title] = f"@checks.stored({quoted})\ndef _(work):\n{body}"
+        head = f"@checks.stored({_quoted(title)}, {check.points:g})"
+        self.written[title] = f"{head}\ndef _(work):\n{body}"
 
     def public(self, function: Function) -> Function:
         public = Public(cast(FunctionType, function), self.cell)

@@ -2,7 +2,7 @@
 
 from nncourse.checks import mistakes
 from nncourse.checks.cases import Case
-from nncourse.checks.cells import check, private, public, run, stored, test
+from nncourse.checks.cells import arguments, check, private, public, run, stored, test, written
 from nncourse.checks.failure import CheckFailed, Mistake
 from nncourse.checks.fitting import fitted
 from nncourse.checks.progress import awaiting_answers, summary
@@ -11,6 +11,7 @@ __all__ = [
     "Case",
     "CheckFailed",
     "Mistake",
+    "arguments",
     "awaiting_answers",
     "check",
     "fitted",
@@ -21,4 +22,5 @@ __all__ = [
     "stored",
     "summary",
     "test",
+    "written",
 ]

@@ -103,6 +103,7 @@ class Answer:
         try:
             comparing.compare(self.label, self.unwrapped(due, rtol, atol).value, due, rtol, atol)
         except CheckFailed as failure:
+            self.asker.blame(self.label, due, [(self.value, due)])
             self.reject(mistakes or {}, failure.message, rtol=rtol, atol=atol)
             self.asker.fail_soon(failure)
 
@@ -130,6 +131,8 @@ class Answer:
             if lies_between(proper, *sides, rtol, atol):
                 part.array(sides[0].shape)
                 continue
+            smooth = sides[0][np.isclose(*sides, rtol=1e-2, atol=atol)]
+            self.asker.blame(self.label, smooth, [])
             detail = f"`{name}` is the first parameter whose gradient is wrong."
             outcomes = {m: o[name] for m, o in evaluated(mistakes or {}).items() if name in o}
             part.reject(outcomes, detail, rtol=rtol, atol=atol)

@@ -7,21 +7,12 @@ from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
-from nncourse.checks.failure import NOT_ATTEMPTED, WRONG_VALUE, CheckFailed
-from nncourse.checks.namespace import Link, Message
+from nncourse.checks.errors import explain_absence, explain_error
+from nncourse.checks.failure import NOT_ATTEMPTED, STOPPED, WRONG_VALUE, CheckFailed
+from nncourse.checks.namespace import MOST_PRINTED, Link, Message
 from nncourse.checks.plain import Estimator, decode
 
 _REQUESTS_AFTER_A_FAILURE = 12
-_SHAPES = "Two shapes do not fit. Print `.shape` of each array: the slip may be on an earlier line."
-_WHOLE_ARRAY = "Python's `if`, `max` and `math` take one number. Use NumPy's own for a whole array."
-# For errors whose own wording does not help a beginner.
-_HINTS = {
-    "mismatch in its core dimension": _SHAPES,
-    "not aligned": _SHAPES,
-    "could not be broadcast": _SHAPES,
-    "truth value of an array": _WHOLE_ARRAY,
-    "converted to Python scalars": _WHOLE_ARRAY,
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,20 +22,43 @@ class Remote:
     estimator: Estimator
 
 
+@dataclass
+class Call:
+    """One call to a function of the student's."""
+
+    label: str
+    name: str
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    draws: bool
+    printed: str = ""
+
+
 class Asker:
     """The state of one run of one check."""
 
-    def __init__(self, link: Link, lenient: bool) -> None:
-        """`lenient`: a fault of form, with the right numbers, need not end the check."""
-        self._link, self.lenient = link, lenient
-        self.blemish: CheckFailed | None = None  # the first such fault
+    def __init__(self, link: Link, lenient: bool, hasty: bool = False) -> None:
+        """`lenient`: a fault of form, with the right numbers, need not end the check.
+        `hasty`: only passing matters, so no time goes into naming a failure.
+        """
+        self._link, self.lenient, self.hasty = link, lenient, hasty
         self._functions: list[Callable[..., Any]] = []
         self._patience = _REQUESTS_AFTER_A_FAILURE
         self.stand_ins: dict[str, Any] = {}
         self.hidden = False  # the case being tried is one that the student's copy lacks
+
+        self.blemish: CheckFailed | None = None  # the first fault of form
         self.first_failure: CheckFailed | None = None
-        self.failed_in_view = False  # the first failure was on a case that is not hidden
+        self.failed_in_view = False  # the first of those was on a case that is not hidden
+
+        # What explanations are made from.
+        self.asked: list[str] = []  # the student's names
+        self.calls: list[Call] = []
+        self.saw_a_model = False
         self.error_texts: list[str] = []  # as the answer worded them
+        self.suspect: Call | None = None  # the first call whose result was wrong
+        self.due: Any = None  # from that call
+        self.results: list[tuple[Any, Any]] = []  # (the answer's, the right one)
 
     def ask(self, label: str, name: str, arguments: Any = None, **how: Any) -> Any:
         """The plain value of `name`, or of a call to it with `arguments`."""
@@ -53,14 +67,26 @@ class Asker:
             if self._patience < 0:
                 raise self.first_failure
         request = {"name": name, "stand_ins": self._pack(self.stand_ins), **how}
+        call = None
+        if "handle" in how:
+            self.saw_a_model = True
+        else:
+            self.asked.append(name)
+            if arguments is not None:
+                args, kwargs = arguments
+                self.calls.append(call := Call(label, name, args, kwargs, "draw" in how))
         if arguments is not None:
             request["arguments"] = self._pack(arguments)
         reply = self._link(request, self._call_back)
+        if call:
+            call.printed = str(reply.get("printed", ""))[:MOST_PRINTED]
         if "missing" in reply:
+            raise CheckFailed("not-defined", explain_absence(name, reply))
+        if "overwritten" in reply:
             raise CheckFailed(
-                "not-defined",
-                f"`{name}` is not defined. Run the cell that holds your answer, mend any error "
-                "it shows, and check the spelling.",
+                "name-overwritten",
+                f"`{name}` is no longer a function: a later line assigns to that name. Give that "
+                "variable another name, and run your cell again.",
             )
         if "raised" in reply:
             raise self._explain_error(label, name, reply, about_model="handle" in how)
@@ -72,6 +98,18 @@ class Asker:
             self.excuse(CheckFailed("changed-input", advice))
         return decode(reply["value"])
 
+    def afresh(self, link: Link) -> "Asker":
+        """Another, with the same stand-ins."""
+        other = Asker(link, self.lenient)
+        other.stand_ins = self.stand_ins
+        return other
+
+    def blame(self, label: str, due: Any, results: list[tuple[Any, Any]]) -> None:
+        """Note the first wrong result. `label` tells which call it came from."""
+        if not self.suspect:
+            self.suspect = next((c for c in reversed(self.calls) if c.label in label), None)
+            self.due, self.results = due, results
+
     def excuse(self, blemish: CheckFailed) -> None:
         """Go on despite a fault of form, if that is allowed."""
         if not self.lenient:
@@ -81,7 +119,7 @@ class Asker:
 
     def fail_soon(self, failure: CheckFailed) -> None:
         """Fail, but let a few more cases run first: one of them may name the mistake."""
-        if failure.name != WRONG_VALUE:
+        if failure.name != WRONG_VALUE or self.hasty:
             raise failure
         self._note_first_fault()
         self.first_failure = self.first_failure or failure
@@ -123,17 +161,23 @@ class Asker:
     ) -> CheckFailed:
         kind = reply["raised"][:40]
         if kind == "NotImplementedError":
-            return CheckFailed(
-                NOT_ATTEMPTED,
-                f"To do: write `{reply['function'][:60] or name}`, in place of its "
-                "`raise NotImplementedError()`.",
-            )
+            if "syntax" in reply:  # the stub is still in force
+                return CheckFailed("not-defined", explain_absence(name, reply))
+            function = reply["function"][:60] or name
+            if reply.get("after_own_code"):
+                advice = f"Delete the line `raise NotImplementedError()` from `{function}`."
+                return CheckFailed("stub-left-in", advice)
+            advice = f"To do: write `{function}`, in place of its `raise NotImplementedError()`."
+            return CheckFailed(NOT_ATTEMPTED, advice)
+        if kind == "KeyboardInterrupt":
+            advice = f"You interrupted {label}. Look for a loop that cannot end."
+            return CheckFailed(STOPPED, advice, explain_error(reply))
         if about_model and (
             kind == "NotFittedError" or (kind, name[-1]) == ("AttributeError", "_")
         ):
             return CheckFailed("model-not-fitted", f"{label} is not available. Has it been fitted?")
         text = f": {reply['message'][:300]}" if reply["message"] else ""
         self.error_texts.append(f" raised {kind}{text}")
-        line = f"\nIt happened at your line: {reply['line'][:120]}" if reply["line"] else ""
-        hints = "".join(f"\n{hint}" for words, hint in _HINTS.items() if words in reply["message"])
-        return CheckFailed("raised-error", f"{label} raised {kind}{text}{line}{hints}")
+        return CheckFailed(
+            "raised-error", f"{label} raised {kind}{text}\n{explain_error(reply)}".strip()
+        )

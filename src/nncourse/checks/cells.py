@@ -5,12 +5,13 @@ import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
+from copy import deepcopy
 from types import FunctionType
 from typing import Any, Protocol, TypeVar
 
 from nncourse.checks.failure import CHECK_ERROR, CheckFailed, Verdict
 from nncourse.checks.kernel import Kernel
-from nncourse.checks.running import Check, Test, judged, reach_verdict
+from nncourse.checks.running import Check, Test, judged, reach_verdict, with_hints
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,7 +21,7 @@ class Release(Protocol):
 
     def public(self, function: Function) -> Function: ...
 
-    def write(self, title: str, test: Test) -> None: ...
+    def write(self, check: Check) -> None: ...
 
 
 releasing: ContextVar[Release | None] = ContextVar("releasing", default=None)
@@ -42,29 +43,34 @@ def test(function: Test) -> None:
     Kernel.of(function.__globals__).pending = function
 
 
-def stored(title: str) -> Callable[[Test], None]:
+def stored(title: str, points: float = 0) -> Callable[[Test], None]:
     """Keep the student's copy of a check, as the release step wrote it, for `run`."""
 
     def keep(function: Test) -> None:
-        names = {"__name__": "__main__", "__builtins__": builtins}  # NumPy imports through them
-        alone = FunctionType(function.__code__, names)
-        Kernel.of(function.__globals__).stored[title] = alone
+        alone = FunctionType(function.__code__, {"__name__": "__main__", "__builtins__": builtins})
+        Kernel.of(function.__globals__).checks[title] = Check(title, alone, True, points)
 
     return keep
 
 
-def run(title: str, points: float | None = None) -> "_PartialCredit | None":
+def written(title: str, points: float) -> None:
+    """Let `summary` remind the student of a question that a person marks."""
+    Kernel.of(sys._getframe(1).f_globals).written[title] = points
+
+
+def run(title: str, points: float = 0) -> "_PartialCredit | None":
     """Run the check with this title. Given the cell's `points`, it can award some of them."""
     kernel = Kernel.of(sys._getframe(1).f_globals)
-    function, kernel.pending = kernel.pending or kernel.stored.get(title), None
-    if function is None:
+    pending, kernel.pending = kernel.pending, None
+    chosen = Check(title, pending, True, points) if pending else kernel.checks.get(title)
+    if chosen is None:
         advice = "This check has not been loaded. Run the first code cell of the notebook."
         raise CheckFailed(CHECK_ERROR, f"{title}\n{advice}")
     if release := releasing.get():
-        release.write(title, function)
+        release.write(chosen)
         return None
-    verdict = _run(kernel, Check(title, function, marks_hidden=True, lenient=bool(points)))
-    return _PartialCredit(verdict, points) if verdict.failure and points else None
+    verdict = _run(kernel, chosen)
+    return _PartialCredit(verdict, chosen.points) if verdict.failure else None
 
 
 def check(title: str) -> Callable[[Test], None]:
@@ -76,12 +82,25 @@ def check(title: str) -> Callable[[Test], None]:
     return run_now
 
 
+def arguments() -> tuple[Any, ...]:
+    """Copies of the arguments with which the last failed check called the student's function."""
+    call = Kernel.of(sys._getframe(1).f_globals).last_failed
+    return deepcopy(call.args) if call else ()
+
+
 def _run(kernel: Kernel, check: Check) -> Verdict:
-    with kernel.checking() as here:
-        submission = judged.get() or here
-        verdict = reach_verdict(check, submission)
-    submission.verdicts.append(verdict)
-    kernel.verdicts[check.title] = verdict
+    if submission := judged.get():
+        with kernel.checking():
+            verdict, work = reach_verdict(check, submission)
+            verdict = with_hints(verdict, check, submission, work)
+        submission.verdicts.append(verdict)
+    else:
+        kernel.last_failed = None
+        verdict = kernel.run(check)
+        if (call := kernel.last_failed) and call.draws:
+            from nncourse.checks.drawing import show_drawing
+
+            show_drawing(lambda: kernel.names[call.name](*deepcopy(call.args), **call.kwargs))
     if verdict.failure and not verdict.share:
         raise CheckFailed(verdict.failure.name, str(verdict)) from None
     print(f"≈ {verdict} [{verdict.failure.name}]" if verdict.failure else verdict)

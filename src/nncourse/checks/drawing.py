@@ -1,6 +1,8 @@
 """The student's side of a plot check: run their function and list what it drew."""
 
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from numbers import Real
 from typing import Any
 from unittest.mock import patch
@@ -22,6 +24,27 @@ _MOST_LOOKS = 500
 
 def describe_drawing(draw: Callable[[], object]) -> list[dict[str, Any]]:
     """Describe every axes that `draw` made or returned. Nothing is rendered."""
+    with _figures_of(draw) as figures:
+        return [
+            _describe(axes)
+            for figure in figures
+            for axes in figure.axes
+            if axes.get_visible() and axes.get_label() != "<colorbar>" and axes.has_data()
+        ]
+
+
+def show_drawing(draw: Callable[[], object]) -> None:
+    """Let a student see the plot that a check has faulted."""
+    from nncourse import plots
+
+    with suppress(Exception), warnings.catch_warnings(), _figures_of(draw) as figures:
+        warnings.simplefilter("ignore")
+        for figure in figures[:2]:
+            plots.show("What your function drew for the check.", figure)
+
+
+@contextmanager
+def _figures_of(draw: Callable[[], object]) -> Iterator[list[Figure]]:
     earlier = set(plt.get_fignums())
 
     def skip(*args: object, **kwargs: object) -> None:
@@ -36,12 +59,7 @@ def describe_drawing(draw: Callable[[], object]) -> list[dict[str, Any]]:
         figures = [plt.figure(number) for number in plt.get_fignums() if number not in earlier]
         if isinstance(returned, Figure) and returned not in figures:
             figures.append(returned)
-        return [
-            _describe(axes)
-            for figure in figures
-            for axes in figure.axes
-            if axes.get_visible() and axes.get_label() != "<colorbar>" and axes.has_data()
-        ]
+        yield figures
     finally:
         for number in set(plt.get_fignums()) - earlier:
             plt.close(number)
@@ -108,6 +126,7 @@ def _describe(axes: Axes) -> dict[str, Any]:
         x, y = np.meshgrid(across, down)
         fields.append(_field(x, y, values))
 
+    label_setters: list[object] = [plt.xlabel, plt.ylabel, axes.set_xlabel, axes.set_ylabel]
     shared_x = [other.get_xlabel() for other in axes.get_shared_x_axes().get_siblings(axes)]
     shared_y = [other.get_ylabel() for other in axes.get_shared_y_axes().get_siblings(axes)]
     return {
@@ -116,6 +135,7 @@ def _describe(axes: Axes) -> dict[str, Any]:
         "xscale": axes.get_xscale(),
         "yscale": axes.get_yscale(),
         "legend": legend,
+        "overwritten": not all(callable(setter) for setter in label_setters),
         "curves": curves,
         "fields": [field for field in fields if field["x"].size == field["value"].size],
         "contours": contours,

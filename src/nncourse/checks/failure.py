@@ -43,7 +43,8 @@ class CheckFailed(AssertionError):
         """Whatever quotes the answer's own results or errors belongs in `evidence`."""
         self.name, self.advice, self.evidence = name, advice, evidence
         self.message = "\n".join(filter(None, [advice, evidence]))
-        super().__init__(f"{self.message} [{name}]")
+        ends_in_code = self.message.rpartition("\n")[2].startswith("    ")
+        super().__init__(f"{self.message}{chr(10) if ends_in_code else ' '}[{name}]")
 
     def _render_traceback_(self) -> list[str]:
         return [str(self)]
@@ -58,13 +59,14 @@ class Verdict:
     stand_ins: tuple[str, ...] = ()  # the earlier answers that had to be replaced
     hidden: bool = False  # it failed on a case that the student's copy lacks
     share: float = 0  # of the points that a failure leaves: some, for a fault of form
+    hints: tuple[str, ...] = ()  # they never bear on the mark
 
     def score(self, points: float) -> float:
         return round(self.share * points, 2) if self.failure else points
 
     def __str__(self) -> str:
         if self.failure:
-            return f"{self.title}\n{self.failure.message}"
+            return "\n".join([self.title, self.failure.message, *self.hints])
         replaced = ", ".join(f"`{name}`" for name in self.stand_ins)
         given = f", given a right {replaced} from earlier" if replaced else ""
         return f"✓ {self.title}: passed{given}."
@@ -72,5 +74,5 @@ class Verdict:
 
 def split_failure(text: str) -> tuple[str, str]:
     """Recover (name, message) from a failure as it stands in a notebook's error output."""
-    found = re.fullmatch(rf"(.*) \[({_NAME})\]", text, re.DOTALL)
+    found = re.fullmatch(rf"(.*)\s\[({_NAME})\]", text, re.DOTALL)
     return (found[2], found[1]) if found else (WRONG_VALUE, text)

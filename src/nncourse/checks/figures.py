@@ -72,6 +72,7 @@ class Panel:
         self.xlabel, self.ylabel = drawn["xlabel"], drawn["ylabel"]
         self.xscale, self.yscale = drawn["xscale"], drawn["yscale"]
         self.legend: list[str] = drawn["legend"]
+        self._overwritten = bool(drawn["overwritten"])
         self.curves = [Curve(**curve) for curve in drawn["curves"]]
         self.fields = [Field(**field) for field in drawn["fields"]]
         self.contours = [Contour(**contour) for contour in drawn["contours"]]
@@ -188,7 +189,12 @@ class Panel:
         for axis, label in ("x", self.xlabel), ("y", self.ylabel):
             if not label.strip():
                 message = f"The {axis} axis of {self.where} has no label. Say what it measures."
-                if self.where.startswith("panel"):
+                if self._overwritten:
+                    message += (
+                        " A label function has been assigned to with `=`, which destroys it. "
+                        "Call it instead, and restart the kernel."
+                    )
+                elif self.where.startswith("panel"):
                     message += f" `plt.{axis}label` labels only the axes that were made last."
                 raise CheckFailed("plot-label-missing", message)
         if len(set(self.legend)) < legend:

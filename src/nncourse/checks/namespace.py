@@ -4,17 +4,23 @@ Requests come from the trusted test, so their arguments are pickled. Replies are
 """
 
 import io
-import linecache
 import pickle
-import traceback
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import (
+    AbstractContextManager,
+    contextmanager,
+    nullcontext,
+    redirect_stderr,
+    redirect_stdout,
+)
 from typing import Any
 
 import numpy as np
 
+from nncourse.checks.inspecting import describe_error, why_still_a_stub, why_undefined
 from nncourse.checks.plain import decode, encode
+from nncourse.checks.trials import Trials
 
 Message = dict[str, Any]
 Exchange = Callable[[Message], Message]
@@ -22,42 +28,79 @@ Exchange = Callable[[Message], Message]
 Link = Callable[[Message, Exchange], Message]
 
 
-class _Discard(io.StringIO):
+MOST_PRINTED = 600  # characters
+
+
+class _Beginning(io.StringIO):
     def write(self, text: str) -> int:
+        super().write(text[: max(0, MOST_PRINTED - self.tell())])
         return len(text)
 
 
 @contextmanager
-def quiet() -> Iterator[None]:
-    """Hide prints and warnings: stock nbgrader gives nothing for a test that wrote to stderr."""
-    with redirect_stdout(_Discard()), redirect_stderr(_Discard()), warnings.catch_warnings():
+def quiet() -> Iterator[io.StringIO]:
+    """Hold back prints and warnings: stock nbgrader fails a test that wrote to stderr."""
+    printed = _Beginning()
+    with redirect_stdout(printed), redirect_stderr(_Beginning()), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        yield
+        yield printed
 
 
 class Namespace:
     def __init__(self, names: dict[str, Any]) -> None:
         self._names = names
         self._kept: list[object] = []
+        self._trials: Trials | None = None
 
     def answer(self, request: Message, call_back: Exchange) -> Message:
         """Serve one request. This is a `Link`."""
-        try:
-            with quiet(), self._replaced(self._unpack(request["stand_ins"], call_back)):
-                return self._serve(request, call_back)
-        except (Exception, SystemExit) as error:
-            return self._describe(error)
+        with quiet() as printed:
+            try:
+                stand_ins = self._unpack(request["stand_ins"], call_back)
+                serve = self._serve_hint if "hint" in request else self._serve
+                if request.get("hint") == "cells":
+                    self._trials = Trials(request["name"], self._names, stand_ins)
+                with self._replaced(stand_ins):
+                    reply = serve(request, call_back)
+            except (Exception, SystemExit, KeyboardInterrupt) as error:
+                reply = describe_error(error, self._names)
+                if isinstance(error, NotImplementedError):
+                    reply |= why_still_a_stub(
+                        reply["function"], reply.get("number", 0), self._names
+                    )
+        return reply | {"printed": printed.getvalue()}
 
-    def _serve(self, request: Message, call_back: Exchange) -> Message:
+    def _serve_hint(self, request: Message, call_back: Exchange) -> Message:
+        assert self._trials
+        if request["hint"] == "cells":
+            return {"value": self._encode(self._trials.cells)}
+        if request["hint"] == "edited":
+            return self._serve(request, call_back, self._trials.edited)
+
+        def call() -> object:
+            args, kwargs = self._unpack(request["arguments"], call_back)
+            return self._names[request["name"]](*args, **kwargs)
+
+        return {"value": self._encode(self._trials.next_hopeful(call, request["due"]))}
+
+    def _serve(
+        self,
+        request: Message,
+        call_back: Exchange,
+        around_the_call: Callable[[], AbstractContextManager[None]] = nullcontext,
+    ) -> Message:
         name = request["name"]
         if "handle" in request:
             target = getattr(self._kept[request["handle"]], name)
         elif name in self._names:
             target = self._names[name]
         else:
-            return {"missing": True}
+            return {"missing": True} | why_undefined(name, self._names)
         if "arguments" not in request:
             return {"value": self._encode(target)}
+
+        if not callable(target):
+            return {"overwritten": True}
 
         args, kwargs = self._unpack(request["arguments"], call_back)
         inputs = [*args, *kwargs.values()]
@@ -67,7 +110,8 @@ class Namespace:
 
             value = describe_drawing(lambda: target(*args, **kwargs))
         else:
-            value = target(*args, **kwargs)
+            with around_the_call():
+                value = target(*args, **kwargs)
         changed = [i for i, item in enumerate(inputs) if self._changed(before[i], item)]
         return {"value": self._encode(value), "changed": changed}
 
@@ -119,13 +163,3 @@ class Namespace:
             for name in stand_ins:
                 self._names.pop(name, None)
             self._names.update(own)
-
-    def _describe(self, error: BaseException) -> Message:
-        """Say what was raised, and at which of the student's own lines."""
-        function = line = ""
-        for frame, number in traceback.walk_tb(error.__traceback__):
-            if frame.f_globals is self._names:
-                function = frame.f_code.co_name
-                line = linecache.getline(frame.f_code.co_filename, number).strip()
-        kind = type(error).__name__
-        return {"raised": kind, "message": str(error)[:1000], "function": function, "line": line}

@@ -8,6 +8,7 @@ import math
 import numbers
 import sys
 from collections.abc import Callable, KeysView, Mapping, ValuesView
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -43,6 +44,18 @@ class Estimator:
 def is_instance(value: object, module: str, name: str) -> bool:
     """`isinstance`, without paying to import a library that the notebook does not use."""
     return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+
+
+def numbers_in(value: Any) -> np.ndarray:
+    """All the numbers that a value holds, in one flat array."""
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        return np.concatenate([np.empty(0), *map(numbers_in, value[:1000])])
+    if isinstance(value, numbers.Real | np.bool_ | np.ndarray) or hasattr(value, "to_numpy"):
+        with suppress(TypeError, ValueError, OverflowError):
+            return np.asarray(value, float).ravel()
+    return np.empty(0)
 
 
 def encode(value: Any, keep: Callable[[object], int]) -> Any:

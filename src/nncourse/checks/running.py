@@ -1,5 +1,6 @@
 """Run one check on one submission, and reach a verdict."""
 
+import textwrap
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
@@ -13,12 +14,15 @@ from nncourse.checks.failure import (
     CheckFailed,
     Verdict,
 )
+from nncourse.checks.hints import call_to_paste, point_at_slip
 from nncourse.checks.namespace import Link, quiet
+from nncourse.checks.patterns import describe_pattern
 from nncourse.checks.work import Work
 
 Test = Callable[[Work], None]
 
 _SHARE_WITH_A_BLEMISH = 0.8
+_NEED_NO_HINT = (NOT_ATTEMPTED, "not-defined", "name-overwritten", "stub-left-in", CHECK_ERROR)
 
 
 @dataclass
@@ -30,6 +34,8 @@ class Submission:
     seed: int = 0  # of `work.rng`
     stopped: Collection[str] = ()  # its functions that had to be stopped so far
     verdicts: list[Verdict] = field(default_factory=list)  # each check adds its own
+    # A link on which nothing counts towards the mark. Without one, no edits are tried.
+    connect_for_hints: Callable[[], AbstractContextManager[Link]] | None = None
 
 
 # Set by the grader. Otherwise a check reads the namespace of the notebook that it is in.
@@ -41,10 +47,11 @@ class Check:
     title: str
     test: Test
     marks_hidden: bool = False  # it says where its hidden cases begin, so the others are public
-    lenient: bool = False  # it can give partial credit
+    points: float = 0  # if it knows them, it can give partial credit
 
 
-def reach_verdict(check: Check, submission: Submission) -> Verdict:
+def reach_verdict(check: Check, submission: Submission) -> tuple[Verdict, Work]:
+    """Also returns the run that the verdict comes from."""
     work, own = _attempt(
         check, submission, lambda names: not set(names).isdisjoint(submission.stopped)
     )
@@ -53,21 +60,53 @@ def reach_verdict(check: Check, submission: Submission) -> Verdict:
         helped_work, helped = _attempt(check, submission, lambda names: True)
         if helped.share > own.share or (helped.share == own.share and str(helped) != str(own)):
             work, verdict = helped_work, helped
-    if not verdict.failure:
-        return verdict
+    if not (failure := verdict.failure):
+        return verdict, work
     # An answer could otherwise write hidden inputs, or a stand-in's results, into its feedback.
     if work.stand_ins:
-        return replace(verdict, failure=_without_evidence(verdict.failure, work.stand_ins))
-    if judged.get() and (work.hidden or not check.marks_hidden):
-        return replace(verdict, failure=_without_error_texts(verdict.failure, work.error_texts))
-    return verdict
+        failure = _without_evidence(failure, work.stand_ins)
+    elif not _may_quote(check, work):
+        failure = _without_error_texts(failure, work.error_texts)
+    return replace(verdict, failure=failure), work
+
+
+def with_hints(verdict: Verdict, check: Check, submission: Submission, work: Work) -> Verdict:
+    failure = verdict.failure
+    if not failure or verdict.share or failure.name in _NEED_NO_HINT:
+        return verdict
+    quoted = (c for c in [work.suspect, *work.calls[::-1]] if c and c.label in failure.message)
+    call = next(quoted, work.suspect or next(reversed(work.calls), None))
+    work.suspect = work.suspect or call
+    with quiet():
+        hints = [describe_pattern(work.results) if failure.name in SYMPTOMS else ""]
+    hints.append(_search(check, submission, work, failure.name == STOPPED))
+    if call and call.printed.strip() and _may_quote(check, work) and not work.stand_ins:
+        hints.append(f"`{call.name}` printed:\n{textwrap.indent(call.printed.rstrip(), '    ')}")
+    if call and (text := call_to_paste(call, in_kernel=not judged.get())):
+        hints.append(f"To try it yourself:\n    {text}")
+    return replace(verdict, hints=tuple(filter(None, hints)))
+
+
+def _may_quote(check: Check, work: Work) -> bool:
+    return not judged.get() or (check.marks_hidden and not work.hidden)
+
+
+def _search(check: Check, submission: Submission, failed: Work, stopped: bool) -> str:
+    def passes(link: Link) -> bool:
+        work = Work(link, True, submission.seed, lambda names: bool(failed.stand_ins), hasty=True)
+        return not _failure_of(check.test, work)
+
+    if not submission.connect_for_hints:
+        return ""
+    with submission.connect_for_hints() as link:
+        return point_at_slip(failed, link, passes, stopped)
 
 
 def _attempt(
     check: Check, submission: Submission, stands_in: Callable[[Collection[str]], bool]
 ) -> tuple[Work, Verdict]:
     with submission.connect() as link:
-        work = Work(link, check.lenient, submission.seed, stands_in)
+        work = Work(link, check.points > 0, submission.seed, stands_in)
         failure = _failure_of(check.test, work)
     fault = failure or work.blemish
     hidden = bool(fault) and work.hidden and not work.failed_in_view
@@ -98,8 +137,7 @@ def _without_evidence(failure: CheckFailed, stand_ins: Collection[str]) -> Check
     given = ", ".join(f"`{name}`" for name in stand_ins)
     return CheckFailed(
         failure.name,
-        f"This answer fails even when it is given a right {given} from earlier. "
-        "Mend the earlier answers first, and then this check will say more.",
+        f"This answer fails even when it is given a right {given} from earlier.",
     )
 
 

@@ -21,9 +21,14 @@ class Work(Asker):
     """A student's work, as one run of one check sees it."""
 
     def __init__(
-        self, link: Link, lenient: bool, seed: int, replace: Callable[[Collection[str]], bool]
+        self,
+        link: Link,
+        lenient: bool,
+        seed: int,
+        replace: Callable[[Collection[str]], bool],
+        hasty: bool = False,
     ) -> None:
-        super().__init__(link, lenient)
+        super().__init__(link, lenient, hasty)
         self._replace = replace
         self.offered: list[str] = []
         self.rng = np.random.default_rng(seed)
@@ -128,6 +133,9 @@ class Work(Asker):
                 tried.append((case, answer.value))
                 compare(answer.label, answer.value, case.due, rtol, atol)
             except CheckFailed as failure:
+                if self.hasty:
+                    raise
+                self.blame(self.calls[-1].label, case.due, [])
                 failures.append((number, failure))
                 if len(tried) == number:  # it gave no value, and may have taken long not to
                     break
@@ -137,6 +145,7 @@ class Work(Asker):
         number, first = failures[0]
         self.hidden |= number >= len(shown)
         if number < len(tried):
+            self.results = self.results or [(value, case.due) for case, value in tried]
             if mistake := explain(tried, rtol, atol):
                 raise mistake.failure(first.message)
             if _ignores_inputs(tried, rtol, atol):

@@ -9,12 +9,11 @@ from nbgrader.utils import is_ignored, parse_utc
 
 from nncourse.course.assignment import Assignment
 from nncourse.course.folder import Course
-from nncourse.files import Files, digest, digest_files
+from nncourse.files import EXCHANGE_FILES, Files, digest, digest_files
 
 MOST_BYTES = 64 * 2**20
 MOST_FILES = 1000
-# nbgrader's exchange adds these to a submission. They are not the student's work.
-EXCHANGE_FILES = ("timestamp.txt", "submission_secret.txt")
+_MOST_DEPTH = 40
 
 
 @dataclass
@@ -72,6 +71,9 @@ def _list_files(folder: Path, ignore: list[str]) -> list[Path]:
         folders[:] = sorted(name for name in folders if not is_ignored(f"{parent}/{name}", ignore))
         links = [name for name in folders if os.path.islink(f"{parent}/{name}")]
         paths += [Path(parent, n) for n in names + links if not is_ignored(f"{parent}/{n}", ignore)]
+        if len(Path(parent).relative_to(folder).parts) >= _MOST_DEPTH:
+            paths += [Path(parent, name) for name in folders if name not in links]  # to be named
+            folders.clear()
         if len(paths) > MOST_FILES:
             break
     return sorted(paths, key=lambda p: (p.name not in EXCHANGE_FILES, p.suffix != ".ipynb", p))

@@ -107,13 +107,13 @@ def _one_week(course: Course, name: str, bank: Path) -> Path:
     work = sample_class.sample_notebooks(
         course.source(name) / file, course.release(name) / file, bank
     )
-    sample_class.write_canvas_files(work, file, downloads)
+    sample_class.write_canvas_files(work, file, assignment.full_marks, downloads)
     gradebook = downloads / sample_class.GRADEBOOK
 
     collect(course, assignment, downloads / sample_class.DOWNLOAD, read_roster(gradebook))
     _nbgrader(course, "autograde", name)
     _mark_written_answers(course, assignment)
-    export(course, assignment, gradebook, out_of=assignment.full_marks)  # writes the feedback too
+    export(course, assignment, gradebook)  # writes the feedback too
     _print_marks(course, assignment)
     return write_report(course, assignment)
 

@@ -46,10 +46,12 @@ def sample_notebooks(source: Path, release: Path, bank: Path) -> dict[str, Noteb
     }
 
 
-def write_canvas_files(notebooks: dict[str, NotebookNode | None], file: str, folder: Path) -> None:
+def write_canvas_files(
+    notebooks: dict[str, NotebookNode | None], file: str, most: float, folder: Path
+) -> None:
     """Write the two files that Canvas offers. The folder's name is the assignment's."""
     folder.mkdir(parents=True)
-    rows = [["Student", "ID", "Section", folder.name]]
+    rows = [["Student", "ID", "Section", folder.name], ["Points Possible", "", "", f"{most:g}"]]
     with zipfile.ZipFile(folder / DOWNLOAD, "w", zipfile.ZIP_DEFLATED) as archive:
         for number, (name, notebook) in enumerate(notebooks.items(), start=101):
             rows.append([f"Sample, {name}", str(number), "Demo", ""])

@@ -59,7 +59,7 @@ class StudentMarks:
             "the work, the tests or the libraries changed after grading": self.out_of_date,
             f"could not be graded: {self.failure}": self.failure,
             "awaits a manual mark": self.awaiting,
-            "the late penalty is not settled: see the class report": self.lateness_unsettled,
+            "the hand-in or its time is not settled: see the class report": self.lateness_unsettled,
         }
         return next((reason for reason, applies in reasons.items() if applies), "")
 

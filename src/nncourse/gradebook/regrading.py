@@ -6,8 +6,8 @@ from pathlib import Path
 
 from nncourse import checks
 from nncourse.course.assignment import Assignment
-from nncourse.course.submitted import EXCHANGE_FILES, Submitted
-from nncourse.files import Files, digest, digest_files
+from nncourse.course.submitted import Submitted
+from nncourse.files import EXCHANGE_FILES, Files, digest, digest_files
 from nncourse.gradebook.questions import Question, questions
 from nncourse.gradebook.records import UNKNOWN_GROUND, Ground, Record
 from nncourse.notebook.outputs import as_text

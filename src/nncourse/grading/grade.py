@@ -83,7 +83,12 @@ class _Grading:
         def rerun(cells: list[Placed]) -> Mark | None:
             copies = [replace(cell, outputs=[]) for cell in cells]
             with closing(fresh()) as process:
-                again = Judge(job, master, process, self._private)
+                again = Judge(
+                    replace(job, method=replace(job.method, hints=False)),
+                    master,
+                    process,
+                    self._private,
+                )
                 again.run(copies)
             return again.marks.get(copies[-1])
 

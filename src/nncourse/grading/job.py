@@ -18,6 +18,7 @@ class Method:
     execute: bool
     run_illustrations: bool
     seed: int
+    hints: bool
     hidden: tuple[str, ...]  # folders to keep from submissions, even inside a readable one
     versions: dict[str, str]
 

@@ -114,7 +114,9 @@ class Judge:
                 self._process.run(test.imports, "An import")
         names = dataflow.tested_names(self._master, master)
         seed = seed_of(names, self.program, self._chosen, self._job.method.seed)
-        submission = Submission(self._connect, seed, self._stopped)
+        submission = Submission(partial(self._connect, self._ask), seed, self._stopped)
+        if self._job.method.hints:
+            submission.connect_for_hints = partial(self._connect, self._ask_for_a_hint)
         verdicts = self._checker.run(cell.source, test, submission)
         if self._out_of_time:
             raise NotebookOutOfTime
@@ -126,7 +128,7 @@ class Judge:
             return
         if self.private:  # the evidence could repeat a hidden plain test
             self.private_cells.add(cell)
-            worst = replace(worst, failure=CheckFailed(failure.name, failure.advice))
+            worst = replace(worst, failure=CheckFailed(failure.name, failure.advice), hints=())
         doubtful = bool(points) and (failure.name == CHECK_ERROR or self._over_limit)
         self.marks[cell] = Mark(
             worst.score(points),
@@ -139,11 +141,11 @@ class Judge:
         )
 
     @contextmanager
-    def _connect(self) -> Iterator[Link]:
+    def _connect(self, link: Link) -> Iterator[Link]:
         self._looked_at_a_value = False
         self._only_computes.cache_clear()
         try:
-            yield self._ask
+            yield link
         finally:
             self._process.end_check()
 
@@ -179,6 +181,13 @@ class Judge:
             if isinstance(stop, OutOfTime):  # waiting for the same loop again would tell us nothing
                 self._hopeless[key] = stop
             raise CheckFailed(STOPPED, f"`{name}` was stopped: {stop}.") from None
+
+    def _ask_for_a_hint(self, request: Message, call_back: Exchange) -> Message:
+        """The code that runs is an edited copy, so what befalls it is not held against anyone."""
+        try:
+            return self._process.ask_in_passing(request, call_back)
+        except (Stopped, NotebookOutOfTime):
+            raise CheckFailed(STOPPED, "The search for a hint was stopped.") from None
 
 
 def _verdict_output(verdict: Verdict) -> Output:

@@ -24,6 +24,7 @@ class Grader(Configurable):
         False, help="Run cells tagged `illustration` even when nothing uses their results."
     ).tag(config=True)
     seed = Integer(0, help="Another value gives the checks other random inputs.").tag(config=True)
+    hints = Bool(True, help="Look for the line at fault in a wrong answer.").tag(config=True)
 
     cell_seconds = Float(min=0.1, help="Time for one cell.").tag(config=True)
     notebook_seconds = Float(min=0.1, help="Time for one notebook.").tag(config=True)
@@ -79,6 +80,7 @@ class Grader(Configurable):
             execute=self.config.Execute.get("enabled", True),
             run_illustrations=self.run_illustrations,
             seed=self.seed,
+            hints=self.hints,
             hidden=tuple(map(str, hidden)),
             versions=installed_versions(),
         )

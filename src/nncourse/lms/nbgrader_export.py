@@ -11,6 +11,7 @@ from nncourse.course.assignment import Assignment
 from nncourse.course.folder import Course
 from nncourse.course.source import load_assignment
 from nncourse.gradebook.marks import read_marks
+from nncourse.gradebook.receipts import Receipts
 from nncourse.spreadsheet import as_csv
 
 _COLUMNS = (
@@ -43,7 +44,7 @@ class SafeCsvExport(CsvExportPlugin):
             source = load_assignment(course, name)
         else:  # its source is gone, so the gradebook is all there is to go by
             source = Assignment(name, (), {}, "")
-        marks = read_marks(course, source)
+        marks = Receipts(course, name).with_members(read_marks(course, source))
         times = {row.student_id: row.timestamp for row in assignment.submissions}
         for student in gradebook.students:
             if wanted and student.id not in wanted:

@@ -4,7 +4,7 @@ from nbgrader.exchange.default import ExchangeReleaseFeedback
 from nbgrader.utils import temp_attrs
 
 from nncourse.course.folder import Course
-from nncourse.course.submitted import EXCHANGE_FILES
+from nncourse.files import EXCHANGE_FILES
 
 
 class ReleaseToExchangeUsers(ExchangeReleaseFeedback):

@@ -9,8 +9,8 @@ from typing import Literal
 
 from nncourse import CourseError
 from nncourse.course.assignment import Assignment
-from nncourse.course.submitted import EXCHANGE_FILES, MOST_BYTES, MOST_FILES
-from nncourse.files import Files
+from nncourse.course.submitted import MOST_BYTES, MOST_FILES
+from nncourse.files import EXCHANGE_FILES, Files
 from nncourse.lms.download import Allowance, zip_entries
 from nncourse.lms.naming import NOTEBOOK_SUFFIX, Upload, version
 from nncourse.repair.choose import Choice, choose, original_name

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from nncourse.course.assignment import Assignment, Master
-from nncourse.course.submitted import EXCHANGE_FILES
-from nncourse.files import Files
+from nncourse.files import EXCHANGE_FILES, Files
 from nncourse.notebook import code
 from nncourse.notebook.exported import read_export
 from nncourse.notebook.saved import Cell, Unreadable, is_shadow, looks_like_notebook, read_cells

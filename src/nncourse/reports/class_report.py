@@ -20,6 +20,7 @@ from nncourse.course.assignment import Assignment, CellKey, Exercise
 from nncourse.course.folder import Course
 from nncourse.files import write_whole
 from nncourse.gradebook.marks import StudentMarks, read_marks
+from nncourse.gradebook.receipts import Receipts
 from nncourse.gradebook.records import Mark
 from nncourse.grading.confirming import UNTOUCHED
 from nncourse.lms.notes import intake_notes
@@ -113,7 +114,8 @@ def write_report(course: Course, assignment: Assignment) -> Path:
 
 
 def _students(course: Course, assignment: Assignment, reports: Path) -> list[Student]:
-    found, feedback = read_marks(course, assignment), Feedback(course, assignment)
+    found = Receipts(course, assignment.name).with_members(read_marks(course, assignment))
+    feedback = Feedback(course, assignment)
     with course.gradebook() as gradebook:
         rows = gradebook.db.execute(
             select(api.Student.id, api.Student.last_name, api.Student.first_name)

@@ -8,8 +8,7 @@ from nbgrader.converters import GenerateFeedback
 from nncourse.course.adapter import Adapter, call_hook
 from nncourse.course.assignment import Assignment
 from nncourse.course.folder import Course
-from nncourse.course.submitted import EXCHANGE_FILES
-from nncourse.files import digest, write_whole
+from nncourse.files import EXCHANGE_FILES, digest, write_whole
 from nncourse.gradebook.marks import StudentMarks, read_marks
 from nncourse.gradebook.questions import questions
 from nncourse.reports.feedback_page import feedback_page

@@ -62,12 +62,11 @@ class Replaying:
 
     def ask(self, request: Message, call_back: Exchange, label: str, in_a_fork: bool) -> Message:
         """Serve a check. Its requests share one state, until `end_check` discards that."""
+        return self._perform(_asking(request, call_back, in_a_fork), label, self.end_check)
 
-        def step(session: Session) -> Message:
-            assert isinstance(session, ConfinedSession)
-            return session.ask(request, call_back, in_a_fork)
-
-        return self._perform(step, label, recover=self.end_check)
+    def ask_in_passing(self, request: Message, call_back: Exchange) -> Message:
+        """As `ask`, always in a fork, but a stop is not noted."""
+        return self._attempt(_asking(request, call_back, in_a_fork=True), self.end_check)
 
     def end_check(self) -> None:
         if isinstance(self._session, ConfinedSession) and not self._session.end_check():
@@ -146,6 +145,14 @@ class Replaying:
                     self._history.remove(culprit)
                     self._note(culprit.label, stop)
                     return self.close()
+
+
+def _asking(request: Message, call_back: Exchange, in_a_fork: bool) -> Callable[[Session], Message]:
+    def step(session: Session) -> Message:
+        assert isinstance(session, ConfinedSession)
+        return session.ask(request, call_back, in_a_fork)
+
+    return step
 
 
 def _remove_scratch(folder: Path) -> None:

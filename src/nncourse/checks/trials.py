@@ -1,0 +1,126 @@
+"""The student's side of a hint: try small edits to their functions, one at a time.
+
+Work is counted in steps and not in seconds, so the same answer always gets the same hint.
+"""
+
+import ast
+import sys
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from types import CodeType, FrameType, FunctionType
+from typing import Any
+
+import numpy as np
+
+from nncourse.checks.edits import Edit, Slip, edits_of
+from nncourse.checks.inspecting import Names, cell_of, definition, is_own_function, reached
+from nncourse.checks.plain import numbers_in
+
+_MOST_FUNCTIONS = 4
+_MOST_NODES = 900  # in one function
+_STEPS_IN_ALL = 400_000  # about a second
+_STEPS_FOR_ONE_CALL = 30_000
+_STEPS_TO_COMPILE_A_NODE = 1
+
+
+class _TooLong(BaseException):
+    """Not an `Exception`, which the student's code might catch."""
+
+
+class Trials:
+    def __init__(self, name: str, names: Names, stand_ins: Collection[str]) -> None:
+        self._names = names
+        own = [
+            names[n]
+            for n in reached([name], names, stand_ins)
+            if is_own_function(names.get(n), names)
+        ]
+        trees = [(function, definition(function)) for function in own[:_MOST_FUNCTIONS]]
+        self._functions = [(f, tree) for f, tree in trees if tree and _size(tree) <= _MOST_NODES]
+        self.cells = [cell_of(function) for function, _ in self._functions]
+        self._untried = self._edits()
+        self._applied: tuple[FunctionType, CodeType] | None = None
+        self._steps_left, self._most_steps = _STEPS_IN_ALL, 0
+
+    def _edits(self) -> Iterator[tuple[int, Edit]]:
+        edits = [
+            (n, edit) for n, (_, tree) in enumerate(self._functions) for edit in edits_of(tree)
+        ]
+        yield from sorted(edits, key=lambda entry: list(Slip).index(entry[1].slip))
+
+    def next_hopeful(self, call: Callable[[], object], due: list[float]) -> list[int] | None:
+        """Apply the next edit whose result holds all the numbers that are due, and say where."""
+        self._applied = None
+        if not self._most_steps:
+            self._most_steps, before = _STEPS_FOR_ONE_CALL, self._steps_left
+            with suppress(Exception), self.edited():
+                call()
+            used = before - self._steps_left
+            self._most_steps = 3000 if used >= _STEPS_FOR_ONE_CALL else 3 * used + 1000
+        for number, edit in self._untried:
+            if self._steps_left <= 0:
+                break
+            with suppress(Exception, SystemExit):
+                self._apply(number, edit)
+                with self.edited():
+                    result = call()
+                if _holds(numbers_in(result), due):
+                    place = edit.place
+                    span = place.lineno, place.col_offset, place.end_lineno, place.end_col_offset
+                    return [number, list(Slip).index(edit.slip), *(n or 0 for n in span)]
+        self._applied = None
+        return None
+
+    def _apply(self, number: int, edit: Edit) -> None:
+        function, tree = self._functions[number]
+        original = getattr(edit.owner, edit.field)
+        setattr(edit.owner, edit.field, edit.value)
+        try:
+            self._steps_left -= _STEPS_TO_COMPILE_A_NODE * _locate(tree)
+            module = compile(ast.Module([tree], []), "<edited>", "exec", dont_inherit=True)
+        finally:
+            setattr(edit.owner, edit.field, original)
+        codes = (item for item in module.co_consts if isinstance(item, CodeType))
+        self._applied = function, next(code for code in codes if code.co_name == tree.name)
+
+    @contextmanager
+    def edited(self) -> Iterator[None]:
+        """Run with the edit in place. An edit can make a loop endless, so steps are limited."""
+        limit = self._steps_left - self._most_steps
+
+        def count(frame: FrameType, event: str, argument: Any) -> Any:
+            self._steps_left -= 1
+            if self._steps_left < limit:
+                raise _TooLong
+            return count if frame.f_globals is self._names else None
+
+        function, code = self._applied or (None, None)
+        tracer, own = sys.gettrace(), function and function.__code__
+        try:
+            if function and code:
+                function.__code__ = code
+            sys.settrace(count)
+            yield
+        except _TooLong:
+            raise TimeoutError from None
+        finally:
+            sys.settrace(tracer)
+            if function and own:
+                function.__code__ = own
+
+
+def _size(tree: ast.AST) -> int:
+    return sum(1 for _ in ast.walk(tree))
+
+
+def _locate(tree: ast.AST) -> int:
+    """Give new nodes the line number that `compile` insists on. Returns the number of nodes."""
+    nodes = list(ast.walk(tree))
+    for node in nodes:
+        if "lineno" in node._attributes and "lineno" not in vars(node):
+            vars(node).update(lineno=1, col_offset=0, end_lineno=1, end_col_offset=0)
+    return len(nodes)
+
+
+def _holds(found: np.ndarray, due: list[float]) -> bool:
+    return all(np.isclose(found, number, rtol=1e-2, atol=1e-2).any() for number in due)
