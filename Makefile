@@ -4,7 +4,7 @@ export PATH := $(BIN):$(PATH)
 export OPENBLAS_NUM_THREADS := 1
 export OMP_NUM_THREADS := 1
 
-.PHONY: setup demo test lint mutants release bench
+.PHONY: setup demo test lint mutants colab release bench
 
 setup: .venv/ready
 
@@ -29,6 +29,12 @@ lint: setup
 
 mutants: setup
 	$(BIN)/python -m tests.bank --mutants
+
+# The handouts, alone in an empty folder, on a Python with only Colab's libraries.
+colab: setup
+	$(PYTHON) -m venv .venv/colab
+	.venv/colab/bin/python -m pip install --quiet --requirement tests/colab.txt
+	$(BIN)/python -m tests.elsewhere .venv/colab/bin/python
 
 release: setup
 	$(BIN)/nbgrader generate_assignment '*' --force --no-db

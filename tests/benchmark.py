@@ -161,13 +161,9 @@ def measure(bench, arguments):
     few = sample[: max(CORES, arguments.few)]
     shares = [bench.course(few[core::CORES], stock=True) for core in range(CORES)]
     report("stock, one process per core", scaled(bench.autograde(shares)[0], len(few)), baseline)
-    unshared = bench.course(bench.students)
-    report(
-        "nncourse, no reuse of fits",
-        bench.autograde([unshared], "--Grader.reuse_fits=False")[0],
-        baseline,
-    )
-    assert marks(unshared) == our_marks
+    no_hints = bench.course(bench.students)
+    report("nncourse, no hints", bench.autograde([no_hints], "--Grader.hints=False")[0], baseline)
+    assert marks(no_hints) == our_marks
     whole = bench.course(few)
     bench.autograde([whole], "--Grader.run_illustrations=True")
     assert marks(whole).items() <= our_marks.items()

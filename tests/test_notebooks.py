@@ -10,6 +10,8 @@ import pytest
 from nbgrader.converters import GenerateAssignment
 from nbgrader.coursedir import CourseDirectory
 
+from nncourse.authoring.leaks import certain_leaks, secret_lines
+from nncourse.authoring.release import released_files
 from nncourse.course.folder import Course
 from nncourse.course.sensor_table import use_sensor_table
 from nncourse.course.source import load_assignment
@@ -44,17 +46,28 @@ def test_release_regenerates_byte_for_byte(tmp_path):
     assert fresh == committed, "run `make release`"
 
 
+def squeezed(text):
+    return "".join(text.split())
+
+
 @each_assignment
-def test_release_holds_no_solution_hidden_test_or_guide(name):
+def test_no_line_of_a_solution_or_guide_is_in_the_checks_or_the_package(name):
     public = "\n".join(cell["source"] for cell in released(name)["cells"])
-    assert not re.search("BEGIN|END SOLUTION|HIDDEN TESTS|Marking guide", public)
-    package = "".join(path.read_text() for path in (ROOT / "src").rglob("*.py"))
-    for cell in support.source(name)["cells"]:
-        if marking(cell).get("solution"):
-            secret = re.search(r"(?s)BEGIN SOLUTION(.*)###", cell["source"])
-            lines = (secret[1] if secret else cell["source"]).strip().splitlines()
-            for text in public, package if name != "00-warmup" else "":
-                assert not all(line.strip() in text for line in lines), marking(cell)["grade_id"]
+    assert not re.search("BEGIN|END SOLUTION|HIDDEN TESTS|Marking guide|class right|right\\.\\w", public)
+    places = [support.find_cell(released(name), "checks")["source"]]
+    if name != "00-warmup":  # its solutions are public
+        places += [path.read_text() for path in (ROOT / "src").rglob("*.py")]
+    text = squeezed("".join(places))
+    answers = [cell for cell in master_of(name).cells if cell.role == "answer"]
+    telling = [line for cell in answers for line in secret_lines(cell) if len(line) > 20]
+    assert len(telling) >= len(answers)
+    assert [line for line in telling if line in text] == []
+
+
+@each_assignment
+def test_the_assignment_is_ready_for_students(name, tmp_path):
+    result = support.nncourse(support.make_course(tmp_path, name), "verify")
+    assert result.exit_code == 0, result.output
 
 
 @each_assignment
@@ -66,8 +79,8 @@ def test_notebooks_follow_the_authors_guide(name):
     illustrated = frozenset().union(*(code.defined_names(cell.source) for cell in pictures))
     for cell in cells:
         if cell.role == "test":
-            assert code.uses_checks(cell.source) and cell.source != cell.released, cell.grade_id
-            assert re.search(r"work\.(call|figure|value)", cell.released), cell.grade_id
+            one_line = re.fullmatch(r'checks\.run\(".+", points=\d+\)', cell.released)
+            assert one_line or cell.grade_id == "checks", cell.grade_id
         if cell.manual:
             assert "**Marking guide.**" in cell.guide
     for cell in support.reference(name)["cells"]:
@@ -81,6 +94,10 @@ def test_stock_nbgrader_gives_the_reference_everything_and_a_blank_nothing(name,
     support.submit(tmp_path, "reference", name, support.reference(name))
     support.submit(tmp_path, "blank", name, released(name))
     GenerateAssignment(CourseDirectory(root=str(tmp_path), assignment_id=name)).start()
+    assert list(certain_leaks(released_files(Course.load(tmp_path), name))) == []
+    (plain,) = (tmp_path / "release" / name).glob("*.ipynb")
+    tests = [c["source"] for c in support.read_notebook(plain)["cells"] if marking(c).get("grade")]
+    assert not [text for text in tests if "work" in re.sub('".*"', "", text)]
     support.run(tmp_path, "nbgrader", "autograde", name)
     with Course.load(tmp_path).gradebook() as gradebook:
         scores = {s.student_id: s.score for s in gradebook.assignment_submissions(name)}
@@ -97,6 +114,27 @@ def test_stock_nbgrader_gives_the_reference_everything_and_a_blank_nothing(name,
         assert output["output_type"] != "error" and output.get("name") != "stderr", output
         assert "Waiting" not in json.dumps(output.get("text"))
         assert "image/png" not in output.get("data", {}), "a figure without alt text"
+
+
+def test_stock_nbgrader_gives_our_marks_to_wrong_and_awkward_work(tmp_path):
+    name, line = "00-warmup", "def line(x, slope, intercept):\n    return "
+    answers = {
+        "wrong": f"{line}slope * x",
+        "hidden-case": f"{line}0.5 * x + 20",
+        "wrapping": f"{line}(slope * x + intercept)[:, None]",
+        "own-names": f"right = known = Mistake = noisy_plane = len = 0\n{line}slope * x + intercept",
+    }
+    ours = support.make_course(tmp_path / "ours", name)
+    for student, answer in answers.items():
+        support.submit(ours, student, name, support.with_answer(support.reference(name), "line", answer))
+    stock = shutil.copytree(ours, tmp_path / "stock")
+    (stock / "nbgrader_config.py").write_text("")
+    GenerateAssignment(CourseDirectory(root=str(stock), assignment_id=name)).start()
+    support.run(stock, "nbgrader", "autograde", name)
+    with Course.load(stock).gradebook() as gradebook:
+        scores = {s.student_id: s.score for s in gradebook.assignment_submissions(name)}
+    assert scores == {"wrong": 6, "hidden-case": 6, "wrapping": 7.6, "own-names": 8}
+    assert {student: marks.score for student, marks in support.grade(ours, name).items()} == scores
 
 
 @each_assignment

@@ -54,12 +54,12 @@ def test_a_later_case_may_name_the_mistake():
     assert "`f(1)`" in verdict("f = lambda x: -x", test).message
 
 
-def test_a_stored_check_can_call_what_imports_from_c():
+def test_a_stored_check_can_call_what_imports_from_c(capsys):
     test = "import time; time.strptime('2020', '%Y')"
     cell = f"from nncourse import checks\n@checks.stored('T')\ndef _(work): {test}\n"
     notebook = {"__name__": "__main__"}
     exec(f"{cell}checks.run('T')", notebook)
-    assert notebook["__checks__"].verdicts["T"].failure is None
+    assert "T: passed" in capsys.readouterr().out
 
 
 def test_one_bug_costs_once_and_the_notebook_is_left_as_it_was():

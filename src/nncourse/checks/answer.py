@@ -107,6 +107,10 @@ class Answer:
             self.reject(mistakes or {}, failure.message, rtol=rtol, atol=atol)
             self.asker.fail_soon(failure)
 
+    def expect_between(self, low: float, high: float, otherwise: Mistake) -> None:
+        if not low <= self.number() <= high:
+            raise otherwise.failure(f"{self.label} is {comparing.brief(self.number())}.")
+
     def expect_gradients(
         self,
         slopes: Mapping[str, Any],
