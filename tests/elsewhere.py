@@ -50,7 +50,10 @@ def main(python, *names):
     course = Course.load(support.ROOT)
     assignments = [load_assignment(course, name) for name in names or support.ASSIGNMENTS]
     with tempfile.TemporaryDirectory() as jupyter, ThreadPoolExecutor(2) as threads:
-        kernel = {"argv": [python, "-m", "ipykernel", "-f", "{connection_file}"], "display_name": ""}
+        kernel = {
+            "argv": [python, "-m", "ipykernel", "-f", "{connection_file}"],
+            "display_name": "",
+        }
         support.write_notebook(Path(jupyter, "kernels/there/kernel.json"), kernel)
         os.environ["JUPYTER_PATH"] = jupyter
         return any(list(threads.map(faults_of, assignments[::-1])))

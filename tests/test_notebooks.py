@@ -53,7 +53,9 @@ def squeezed(text):
 @each_assignment
 def test_no_line_of_a_solution_or_guide_is_in_the_checks_or_the_package(name):
     public = "\n".join(cell["source"] for cell in released(name)["cells"])
-    assert not re.search("BEGIN|END SOLUTION|HIDDEN TESTS|Marking guide|class right|right\\.\\w", public)
+    assert not re.search(
+        "BEGIN|END SOLUTION|HIDDEN TESTS|Marking guide|class right|right\\.\\w", public
+    )
     places = [support.find_cell(released(name), "checks")["source"]]
     if name != "00-warmup":  # its solutions are public
         places += [path.read_text() for path in (ROOT / "src").rglob("*.py")]
@@ -122,11 +124,13 @@ def test_stock_nbgrader_gives_our_marks_to_wrong_and_awkward_work(tmp_path):
         "wrong": f"{line}slope * x",
         "hidden-case": f"{line}0.5 * x + 20",
         "wrapping": f"{line}(slope * x + intercept)[:, None]",
-        "own-names": f"right = known = Mistake = noisy_plane = len = 0\n{line}slope * x + intercept",
+        "own-names": f"right = known = Mistake = len = 0\n{line}slope * x + intercept",
     }
     ours = support.make_course(tmp_path / "ours", name)
     for student, answer in answers.items():
-        support.submit(ours, student, name, support.with_answer(support.reference(name), "line", answer))
+        support.submit(
+            ours, student, name, support.with_answer(support.reference(name), "line", answer)
+        )
     stock = shutil.copytree(ours, tmp_path / "stock")
     (stock / "nbgrader_config.py").write_text("")
     GenerateAssignment(CourseDirectory(root=str(stock), assignment_id=name)).start()
