@@ -10,7 +10,7 @@ import numpy as np
 from nncourse.checks import comparing, fitting
 from nncourse.checks import mistakes as known
 from nncourse.checks.asking import Asker, Remote
-from nncourse.checks.cases import Outcomes, evaluated
+from nncourse.checks.cases import Case, Compared, Outcomes, evaluated, failure_for
 from nncourse.checks.failure import WRONG_VALUE, CheckFailed, Mistake
 from nncourse.checks.fitting import Rows
 from nncourse.checks.gradients import find_pattern, lies_between
@@ -100,12 +100,19 @@ class Answer:
         self, due: Any, *, rtol: float = 1e-6, atol: float = 1e-9, mistakes: Outcomes | None = None
     ) -> None:
         """The answer is `due`: a number, array, text, or a tuple, dict or table of them."""
+        value, mistakes = self.unwrapped(due, rtol, atol).value, mistakes or {}
         try:
-            comparing.compare(self.label, self.unwrapped(due, rtol, atol).value, due, rtol, atol)
+            comparing.compare(self.label, value, due, rtol, atol)
         except CheckFailed as failure:
-            self.asker.blame(self.label, due, [(self.value, due)])
-            self.reject(mistakes or {}, failure.message, rtol=rtol, atol=atol)
+            self.asker.blame(self.label, due, [(value, due)])
+            if failure.name != WRONG_VALUE:
+                self.reject(mistakes, failure.message, rtol=rtol, atol=atol)
             self.asker.fail_soon(failure)
+            case = Case((), due, evaluated(mistakes))
+            self.asker.remember(self.label, Compared(case, value, rtol, atol, failure.message))
+        else:  # a function is not kept, as a loop may change its variables before it is called
+            case = Case((), due, {m: o for m, o in mistakes.items() if not callable(o)})
+            self.asker.remember(self.label, Compared(case, value, rtol, atol))
 
     def expect_between(self, low: float, high: float, otherwise: Mistake) -> None:
         if not low <= self.number() <= high:
@@ -158,7 +165,7 @@ class Answer:
         """Fail if the answer is what one of these mistakes gives. NaN stands for any non-number."""
         for mistake, outcome in evaluated(mistakes).items():
             if comparing.looks_like(self.value, outcome, rtol, atol):
-                raise mistake.failure(evidence) from None
+                raise failure_for(mistake, self.value, evidence) from None
 
 
 @dataclass(frozen=True, eq=False)

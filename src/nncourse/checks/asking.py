@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
+from nncourse.checks.cases import Compared, diagnose
 from nncourse.checks.errors import explain_absence, explain_error
 from nncourse.checks.failure import NOT_ATTEMPTED, STOPPED, WRONG_VALUE, CheckFailed
 from nncourse.checks.namespace import MOST_PRINTED, Link, Message
@@ -59,6 +60,7 @@ class Asker:
         self.suspect: Call | None = None  # the first call whose result was wrong
         self.due: Any = None  # from that call
         self.results: list[tuple[Any, Any]] = []  # (the answer's, the right one)
+        self._compared: dict[str, list[Compared]] = {}  # by the function and its part
 
     def ask(self, label: str, name: str, arguments: Any = None, **how: Any) -> Any:
         """The plain value of `name`, or of a call to it with `arguments`."""
@@ -107,8 +109,20 @@ class Asker:
     def blame(self, label: str, due: Any, results: list[tuple[Any, Any]]) -> None:
         """Note the first wrong result. `label` tells which call it came from."""
         if not self.suspect:
-            self.suspect = next((c for c in reversed(self.calls) if c.label in label), None)
+            self.suspect = self._call_behind(label)
             self.due, self.results = due, results
+
+    def remember(self, label: str, compared: Compared) -> None:
+        call = self._call_behind(label)
+        part = label.replace(call.label, call.name) if call else label
+        self._compared.setdefault(part, []).append(compared)
+
+    def diagnosis(self) -> CheckFailed | None:
+        """The known mistake, if any, that fits every case which has been compared."""
+        return next(filter(None, map(diagnose, self._compared.values())), None)
+
+    def _call_behind(self, label: str) -> Call | None:
+        return next((call for call in reversed(self.calls) if call.label in label), None)
 
     def excuse(self, blemish: CheckFailed) -> None:
         """Go on despite a fault of form, if that is allowed."""

@@ -7,8 +7,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from nncourse.checks.comparing import looks_like, matches
-from nncourse.checks.failure import Mistake
+from nncourse.checks.failure import CheckFailed, Mistake
+from nncourse.checks.plain import numbers_in
 from nncourse.checks.wrapping import rewrapped
 
 # What each known mistake would have given: a value, or a function of no arguments that gives it.
@@ -56,6 +59,19 @@ def evaluated(mistakes: Outcomes) -> dict[Mistake, Any]:
     return outcomes
 
 
+def says_little(value: Any) -> bool:
+    """A few whole numbers, or a word: many different slips could give the same."""
+    numbers = numbers_in(value)
+    return numbers.size <= 2 and bool(np.all(numbers == numbers.round()))
+
+
+def failure_for(mistake: Mistake, value: Any, evidence: str) -> CheckFailed:
+    """The answer gave `value`, as the mistake does. Claim no more than that shows."""
+    if says_little(value):
+        mistake = mistake.saying(f"One slip that gives this result: {mistake.advice}")
+    return mistake.failure(evidence)
+
+
 def explain(tried: list[tuple[Case, Any]], rtol: float, atol: float) -> Mistake | None:
     """The first mistake that gives what the answer gave in every case, the wrong ones included.
 
@@ -74,3 +90,24 @@ def explain(tried: list[tuple[Case, Any]], rtol: float, atol: float) -> Mistake 
         if all(alike for alike, _ in told) and not all(right for _, right in told):
             return mistake
     return None
+
+
+@dataclass(frozen=True)
+class Compared:
+    """One `expect`, and what the answer gave."""
+
+    case: Case
+    value: Any
+    rtol: float
+    atol: float
+    difference: str = ""  # empty if it was right
+
+
+def diagnose(comparisons: list[Compared]) -> CheckFailed | None:
+    """Name the mistake that fits all these results, which are of one part of one function."""
+    wrong = [each for each in comparisons if each.difference]
+    tried = [(each.case, each.value) for each in comparisons]
+    if not wrong or not (mistake := explain(tried, wrong[0].rtol, wrong[0].atol)):
+        return None
+    shown = next((each for each in wrong if mistake in each.case.mistakes), wrong[0])
+    return failure_for(mistake, shown.value, shown.difference)

@@ -10,6 +10,8 @@ from nncourse.checks.plain import is_instance
 
 Shape = tuple[int | None, ...]
 
+_NOTHING_RETURNED = " Did you forget `return`? A method that works in place gives None too."
+
 
 def brief(value: Any, room: int = 70) -> str:
     """Show a value on part of one line."""
@@ -46,7 +48,7 @@ def inside(label: str, key: Any) -> str:
 
 
 def wrong_type(label: str, value: Any, due: str) -> CheckFailed:
-    hint = " Did you forget `return`?" if value is None else ""
+    hint = _NOTHING_RETURNED if value is None else ""
     return CheckFailed("wrong-type", f"{label} should be {due}, but it is {brief(value)}.{hint}")
 
 

@@ -22,8 +22,9 @@ class Slip(Enum):
     AXIS = "check the axis that it works along, and the shape that comes out"
     SIGN = "a sign may be wrong"
     NAME = "this may be the wrong variable"
-    MINUS = "a minus sign may be missing, or be in the wrong place"
     UNUSED = "something that you were given, or worked out, may be missing from it"
+    # The rest fit by luck more often, and are not tried once a mistake has been named.
+    MINUS = "a minus sign may be missing, or be in the wrong place"
     EXTRA = "it may hold a term or a step that does not belong"
     NUMBER = "a number, an index or a key may be off"
     SEQUENCE = "check the order of this line and the next"
@@ -67,7 +68,7 @@ _REDUCTIONS = {"sum", "mean", "max", "min", "std", "var", "any", "all", "argmax"
 _SHAPES = ("_.T", "_.ravel()", "_[:, None]", "_[0]", "_.copy()", "_ * 1.0", "_.sum(axis=0)")
 _STEPS = (
     *("2 * _", "_ / 2", "1 - _", "_ ** 2", "_ ** 0.5", "1 / _", "abs(_)", "_ + 1", "_ - 1"),
-    *("_.sum()", "_.mean()", "int(_)"),
+    *("_.sum()", "_.mean()", "int(_)", "_ * (_ > 0)"),
 )
 
 
@@ -83,6 +84,11 @@ def edits_of(function: ast.FunctionDef) -> list[Edit]:
         for edit in _edits_in(owner, field, value, names)
     ]
     return sorted(found, key=lambda edit: list(Slip).index(edit.slip))
+
+
+def unused_names(function: ast.FunctionDef) -> list[str]:
+    """Its arguments and variables that are never read."""
+    return _Names(function).unused
 
 
 class _Names:
@@ -172,7 +178,7 @@ def _expressions(node: ast.expr, owner: ast.AST, field: str, names: _Names) -> I
             yield from ((Slip.ORDER, _with(node, elts=items)) for items in _swaps(node.elts))
         return
     yield from _operations(node)
-    yield from _calls(node)
+    yield from _calls(node, names)
     yield from _leaves(node, field == "func", names)
     is_value = isinstance(node, ast.BinOp | ast.Call | ast.Subscript | ast.Compare | ast.UnaryOp)
     if field == "func" or not (is_value or getattr(node, "id", None) in names.own):
@@ -214,6 +220,8 @@ def _operations(node: ast.expr) -> Iterator[_Variant]:
             yield Slip.ORDER, ast.IfExp(test, no, yes)
         case ast.Tuple(items) | ast.List(items):
             yield from ((Slip.ORDER, _with(node, elts=swapped)) for swapped in _swaps(items))
+            if len(items) == 1:
+                yield Slip.BRACKETS, items[0]
 
 
 def _regroupings(node: ast.BinOp) -> Iterator[ast.AST]:
@@ -238,11 +246,16 @@ def _pushed_into(call: ast.Call, operation: Any) -> Iterator[ast.AST]:
         yield _with(call, func=_with(call.func, value=operation(call.func.value)))
 
 
-def _calls(node: ast.expr) -> Iterator[_Variant]:
+def _calls(node: ast.expr, names: _Names) -> Iterator[_Variant]:
     if not isinstance(node, ast.Call):
         return
     yield from ((Slip.ORDER, _with(node, args=args)) for args in _swaps(node.args))
     yield from ((Slip.EXTRA, argument) for argument in node.args[:2])
+    if len(node.args) == 1 and getattr(node.func, "id", "") not in ("len", "range"):
+        yield Slip.FUNCTION, _fill("_ * (_ > 0)", node.args[0])  # a ReLU, with no name needed
+    for name in names.unused:
+        yield Slip.UNUSED, _with(node, args=[*node.args, _name(name)])
+        yield Slip.UNUSED, _with(node, keywords=[*node.keywords, ast.keyword(name, _name(name))])
     if isinstance(node.func, ast.Attribute) and len(node.args) < 2:
         yield Slip.EXTRA, node.func.value
     if node.args and isinstance(inner := node.args[0], ast.BinOp):

@@ -2,6 +2,7 @@
 
 import re
 
+from nncourse.checks.failure import quoted_line
 from nncourse.checks.namespace import Message
 
 # The first pattern that fits "Kind: message" is used. None says more than the error shows.
@@ -103,7 +104,7 @@ def _place(reply: Message, opening: str) -> str:
     narrower = (
         f", at `{part}`" if part and part in line and part != line.removeprefix("return ") else ""
     )
-    return f"{opening} in line {int(reply['number'])} of your cell{narrower}:\n    {line}"
+    return f"{opening} in line {int(reply['number'])} of your cell{narrower}:{quoted_line(line)}"
 
 
 def _variable(name: str, about: list[int] | str) -> str:

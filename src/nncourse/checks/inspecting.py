@@ -84,9 +84,15 @@ def why_still_a_stub(name: str, line: int, names: Names) -> Names:
 def describe_error(error: BaseException, names: Names) -> Names:
     """Say what was raised, and at which of the student's own lines."""
     described: Names = {"raised": type(error).__name__, "message": str(error)[:1000]}
-    entry, last = error.__traceback__, None
+    entry = error.__traceback__
+    last: TracebackType | None = None
+    innermost = isinstance(error, NotImplementedError | NameError)
     while entry:
-        if entry.tb_frame.f_globals is names:
+        code = entry.tb_frame.f_code
+        # Earlier answers have checks of their own, so a line in this one's cell says more.
+        if entry.tb_frame.f_globals is names and (
+            innermost or not last or code.co_filename == last.tb_frame.f_code.co_filename
+        ):
             last = entry
         entry = entry.tb_next
     if last is None:

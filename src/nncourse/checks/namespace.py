@@ -59,7 +59,7 @@ class Namespace:
                 stand_ins = self._unpack(request["stand_ins"], call_back)
                 serve = self._serve_hint if "hint" in request else self._serve
                 if request.get("hint") == "cells":
-                    self._trials = Trials(request["name"], self._names, stand_ins)
+                    self._trials = Trials(request["name"], self._names, stand_ins, request["slips"])
                 with self._replaced(stand_ins):
                     reply = serve(request, call_back)
             except (Exception, SystemExit, KeyboardInterrupt) as error:
@@ -74,6 +74,8 @@ class Namespace:
         assert self._trials
         if request["hint"] == "cells":
             return {"value": self._encode(self._trials.cells)}
+        if request["hint"] == "bypasses":
+            return {"value": self._trials.bypasses_code()}
         if request["hint"] == "edited":
             return self._serve(request, call_back, self._trials.edited)
 

@@ -62,7 +62,7 @@ def _related(pairs: list[tuple[np.ndarray, np.ndarray]], your: str = "Your") -> 
     if len(np.unique(due.round(9))) < _FEWEST_NUMBERS or not np.isfinite(own).all():
         return ""
     if np.ptp(own) == 0:
-        return f"{your} result is {brief(own[0])} whatever the input."
+        return f"{your} numbers are all {brief(own[0])}."
     largest = np.abs(due).argmax()
     factor, offset = own[largest] / due[largest], own[0] - due[0]
     findings = {

@@ -28,8 +28,7 @@ class awaiting_answers:
         kernel = self._kernel
         kernel.made_from |= dict.fromkeys(self._sets, self._uses)
         if isinstance(error, KeyboardInterrupt):
-            where = describe_error(error, kernel.names)
-            message = f"You interrupted this cell in `{where['function']}`, at: {where['line']}"
+            message = f"You interrupted this cell at: {describe_error(error, kernel.names)['line']}"
             raise CheckFailed(STOPPED, message) from None
         cause = self._cause(error) if isinstance(error, Exception) else ""
         for name in self._sets:

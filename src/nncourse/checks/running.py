@@ -79,7 +79,7 @@ def with_hints(verdict: Verdict, check: Check, submission: Submission, work: Wor
     work.suspect = work.suspect or call
     with quiet():
         hints = [describe_pattern(work.results) if failure.name in SYMPTOMS else ""]
-    hints.append(_search(check, submission, work, failure.name == STOPPED))
+    hints.append(_search(check, submission, work, failure.name))
     if call and call.printed.strip() and _may_quote(check, work) and not work.stand_ins:
         hints.append(f"`{call.name}` printed:\n{textwrap.indent(call.printed.rstrip(), '    ')}")
     if call and (text := call_to_paste(call, in_kernel=not judged.get())):
@@ -91,7 +91,7 @@ def _may_quote(check: Check, work: Work) -> bool:
     return not judged.get() or (check.marks_hidden and not work.hidden)
 
 
-def _search(check: Check, submission: Submission, failed: Work, stopped: bool) -> str:
+def _search(check: Check, submission: Submission, failed: Work, fault: str) -> str:
     def passes(link: Link) -> bool:
         work = Work(link, True, submission.seed, lambda names: bool(failed.stand_ins), hasty=True)
         return not _failure_of(check.test, work)
@@ -99,7 +99,7 @@ def _search(check: Check, submission: Submission, failed: Work, stopped: bool) -
     if not submission.connect_for_hints:
         return ""
     with submission.connect_for_hints() as link:
-        return point_at_slip(failed, link, passes, stopped)
+        return point_at_slip(failed, link, passes, fault)
 
 
 def _attempt(
@@ -115,18 +115,23 @@ def _attempt(
 
 
 def _failure_of(test: Test, work: Work) -> CheckFailed | None:
-    try:
-        with quiet():
+    """A mistake's name is preferred to a symptom, and the first symptom to later ones."""
+    ending = None
+    with quiet():
+        try:
             test(work)
-    except CheckFailed as failure:
-        return work.first_failure or failure if failure.name in SYMPTOMS else failure
-    except Exception as error:
-        return work.first_failure or CheckFailed(
-            CHECK_ERROR,
-            f"The check could not make sense of this answer ({type(error).__name__}: "
-            f"{str(error)[:200]}). Compare what you return with what the exercise asks for.",
-        )
-    return work.first_failure
+        except CheckFailed as failure:
+            ending = failure
+        except Exception as error:
+            ending = CheckFailed(
+                CHECK_ERROR,
+                f"The check could not make sense of this answer ({type(error).__name__}: "
+                f"{str(error)[:200]}). Compare what you return with what the exercise asks for.",
+            )
+        named = work.first_failure and work.diagnosis()
+    if ending and ending.name not in SYMPTOMS:
+        return named or ending
+    return named or work.first_failure or ending
 
 
 def _without_evidence(failure: CheckFailed, stand_ins: Collection[str]) -> CheckFailed:

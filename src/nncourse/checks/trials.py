@@ -20,7 +20,8 @@ _MOST_FUNCTIONS = 4
 _MOST_NODES = 900  # in one function
 _STEPS_IN_ALL = 400_000  # about a second
 _STEPS_FOR_ONE_CALL = 30_000
-_STEPS_TO_COMPILE_A_NODE = 1
+
+_Line = tuple[str, int]  # a function's name, and a line of its cell
 
 
 class _TooLong(BaseException):
@@ -28,7 +29,8 @@ class _TooLong(BaseException):
 
 
 class Trials:
-    def __init__(self, name: str, names: Names, stand_ins: Collection[str]) -> None:
+    def __init__(self, name: str, names: Names, stand_ins: Collection[str], slips: int) -> None:
+        """Only the first `slips` kinds of edit are tried."""
         self._names = names
         own = [
             names[n]
@@ -38,31 +40,31 @@ class Trials:
         trees = [(function, definition(function)) for function in own[:_MOST_FUNCTIONS]]
         self._functions = [(f, tree) for f, tree in trees if tree and _size(tree) <= _MOST_NODES]
         self.cells = [cell_of(function) for function, _ in self._functions]
-        self._untried = self._edits()
+        self._untried = self._edits(list(Slip)[:slips])
+        self._lines: set[_Line] = set()  # those that have run since the edit was made
+        self._own_lines: set[_Line] = set()  # those that the failed call ran
+        self._place = range(0)
         self._applied: tuple[FunctionType, CodeType] | None = None
         self._steps_left, self._most_steps = _STEPS_IN_ALL, 0
 
-    def _edits(self) -> Iterator[tuple[int, Edit]]:
+    def _edits(self, slips: list[Slip]) -> Iterator[tuple[int, Edit]]:
         edits = [
             (n, edit) for n, (_, tree) in enumerate(self._functions) for edit in edits_of(tree)
         ]
-        yield from sorted(edits, key=lambda entry: list(Slip).index(entry[1].slip))
+        for slip in slips:
+            yield from (entry for entry in edits if entry[1].slip is slip)
 
     def next_hopeful(self, call: Callable[[], object], due: list[float]) -> list[int] | None:
         """Apply the next edit whose result holds all the numbers that are due, and say where."""
         self._applied = None
         if not self._most_steps:
-            self._most_steps, before = _STEPS_FOR_ONE_CALL, self._steps_left
-            with suppress(Exception), self.edited():
-                call()
-            used = before - self._steps_left
-            self._most_steps = 3000 if used >= _STEPS_FOR_ONE_CALL else 3 * used + 1000
+            self._measure(call)
         for number, edit in self._untried:
             if self._steps_left <= 0:
                 break
             with suppress(Exception, SystemExit):
                 self._apply(number, edit)
-                with self.edited():
+                with self.edited(), np.errstate(**self._floats):
                     result = call()
                 if _holds(numbers_in(result), due):
                     place = edit.place
@@ -71,12 +73,29 @@ class Trials:
         self._applied = None
         return None
 
+    def bypasses_code(self) -> bool:
+        """An edit that makes the check pass by never reaching some lines has hit on no cause."""
+        return any(line not in self._place for _, line in self._own_lines - self._lines)
+
+    def _measure(self, call: Callable[[], object]) -> None:
+        """Learn from the unedited code what to allow its edited copies."""
+        self._most_steps, before = _STEPS_FOR_ONE_CALL, self._steps_left
+        warned: list[object] = []
+        noting = np.errstate(divide="call", invalid="call", call=lambda *_: warned.append(True))
+        with suppress(Exception), self.edited(), noting:
+            call()
+        used, self._own_lines = before - self._steps_left, set(self._lines)
+        self._most_steps = 3000 if used >= _STEPS_FOR_ONE_CALL else 3 * used + 1000
+        # LAPACK prints complaints about NaN straight to the screen, so none may get that far.
+        self._floats: dict[str, Any] = {} if warned else {"divide": "raise", "invalid": "raise"}
+
     def _apply(self, number: int, edit: Edit) -> None:
         function, tree = self._functions[number]
+        self._lines, self._place = set(), range(edit.place.lineno, (edit.place.end_lineno or 0) + 1)
         original = getattr(edit.owner, edit.field)
         setattr(edit.owner, edit.field, edit.value)
         try:
-            self._steps_left -= _STEPS_TO_COMPILE_A_NODE * _locate(tree)
+            self._steps_left -= _locate(tree)  # compiling takes about a step for each node
             module = compile(ast.Module([tree], []), "<edited>", "exec", dont_inherit=True)
         finally:
             setattr(edit.owner, edit.field, original)
@@ -92,7 +111,11 @@ class Trials:
             self._steps_left -= 1
             if self._steps_left < limit:
                 raise _TooLong
-            return count if frame.f_globals is self._names else None
+            if frame.f_globals is not self._names:
+                return None
+            if event == "line":
+                self._lines.add((frame.f_code.co_name, frame.f_lineno))
+            return count
 
         function, code = self._applied or (None, None)
         tracer, own = sys.gettrace(), function and function.__code__

@@ -7,7 +7,7 @@ import numpy as np
 
 from nncourse.checks.answer import Answer, Model
 from nncourse.checks.asking import Asker
-from nncourse.checks.cases import Case, explain, worked_out
+from nncourse.checks.cases import Case, explain, failure_for, worked_out
 from nncourse.checks.comparing import brief, compare, matches
 from nncourse.checks.failure import WRONG_VALUE, CheckFailed, Mistake
 from nncourse.checks.figures import Panel
@@ -47,6 +47,8 @@ class Work(Asker):
         drawn = self.ask(f"`{name}(…)`", name, (args, kwargs), draw=True)
         if len(drawn) != panels:
             message = f"`{name}` should draw on {panels} axes, but it drew on {len(drawn)}."
+            if 0 < len(drawn) < panels:
+                message += " Note that `plt.plot` draws only on the axes that were made last."
             raise CheckFailed("plot-panel-count", message)
         where = "your plot" if panels == 1 else "panel {} of your plot"
         return [Panel(where.format(number), axes) for number, axes in enumerate(drawn, 1)]
@@ -147,7 +149,7 @@ class Work(Asker):
         if number < len(tried):
             self.results = self.results or [(value, case.due) for case, value in tried]
             if mistake := explain(tried, rtol, atol):
-                raise mistake.failure(first.message)
+                raise failure_for(mistake, tried[number][1], first.message)
             if _ignores_inputs(tried, rtol, atol):
                 raise EXAMPLE_NUMBERS_USED.failure(first.message)
         raise first
@@ -157,7 +159,8 @@ def _ignores_inputs(tried: list[tuple[Case, Any]], rtol: float, atol: float) -> 
     """Whether the first case's result came back for several cases with other results due."""
     first = tried[0][0].due
     unlike = [value for case, value in tried if not matches(case.due, first, rtol, atol)]
-    return len(unlike) > 1 and all(matches(value, first, rtol, atol) for _, value in tried)
+    telling = len(unlike) > 1 and not isinstance(first, bool | np.bool_ | str | None)
+    return telling and all(matches(value, first, rtol, atol) for _, value in tried)
 
 
 def _show_call(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
