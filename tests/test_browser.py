@@ -74,10 +74,15 @@ def test_student_reads_a_diagnosis_and_mends_the_answer(page, visit):
     page.set_viewport_size({"width": 1100, "height": 2400})
     visit(f"lab/tree/release/{WARM_UP}/warmup.ipynb")
     shows(page.locator("#jp-main-statusbar"), "Idle")
+    set_up = page.locator(".jp-CodeCell").first
     imports, answer, check = (
         page.locator(".jp-CodeCell", has_text=text)
-        for text in ("use_course_style", "def line(", '@check("Exercise 1')
+        for text in ("use_course_style", "def line(", 'checks.run("Exercise 1')
     )
+    assert set_up.bounding_box()["height"] < 100
+    set_up.locator(".jp-Collapser").first.click(button="right")
+    page.keyboard.press("Escape")
+    page.keyboard.press("Shift+Enter")
     imports.locator(".cm-content").click()
     page.keyboard.press("Shift+Enter")
 

@@ -91,7 +91,7 @@ def test_only_final_marks_go_back_to_canvas(canvas):
         "Points Possible,,,,,18.00",
         '"Ng, Jr., Zoë",11,007,zoe@example.edu,A,18',
     ]
-    assert returned() == ["ngjrzoë_11_900_warmup-feedback.html"]
+    assert returned() == ["ngjrzoë_11_900_warmup-feedback.ipynb"]
     assert "Absent" in Path(f"reports/{NAME}.html").read_text(encoding="utf-8")
 
     Path("list.csv").write_text(CANVAS.replace("Lab 0: Warm-up", "First"), encoding="utf-8")
@@ -110,7 +110,7 @@ def test_a_second_export_sends_only_what_changed(canvas):
     mark_by_hand("zoe-ng-jr", 0)
     nncourse("export", NAME, "list.csv")
     assert [changes(1), changes(2)] == [{"": "18.00", "12": "18"}, {"": "18.00", "11": "16"}]
-    assert returned("changes-2-feedback") == ["ngjrzoë_11_900_warmup-feedback.html"]
+    assert returned("changes-2-feedback") == ["ngjrzoë_11_900_warmup-feedback.ipynb"]
     everything = column(f"exports/{NAME}-canvas.csv", "ID", "Lab 0: Warm-up (8)")
     assert everything == changes(1) | changes(2)
 
@@ -318,3 +318,21 @@ nbgrader("fetch_feedback")
     assert len(list(Path(NAME, "feedback").glob("*/warmup.html"))) == 1
     with Course.load(root).gradebook() as gradebook:
         assert [row.score for row in gradebook.assignment_submissions(NAME)] == [8, 8]
+
+
+def test_canvas_feedback_takes_the_format_and_the_id_of_the_upload(tmp_path, monkeypatch):
+    monkeypatch.chdir(make_course(tmp_path / "course", NAME))
+    Path("list.csv").write_text(CANVAS, encoding="utf-8")
+    zipped = Path(download({"warmup.ipynb": RIGHT})).read_bytes()
+    files = {
+        "ngjrzoë_11_900_warmup.ipynb": RIGHT,
+        "ngjrzoë_11_905_helpers.py": "SLOPE = 2",
+        "samplesam_12_901_work.ZIP": zipped,
+    }
+    nncourse("grade", NAME, download(files), "--roster", "list.csv")
+    mark_by_hand("zoe-ng-jr"), mark_by_hand("sam-sample")
+    nncourse("export", NAME, "list.csv")
+    assert returned() == [
+        "ngjrzoë_11_900_warmup-feedback.ipynb",
+        "samplesam_12_901_warmup-feedback.zip",
+    ]

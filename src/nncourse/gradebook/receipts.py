@@ -25,6 +25,7 @@ class Receipt(BaseModel):
     lms_time: str = ""
     time_by_hand: bool = False
     return_prefix: str = ""
+    return_suffix: str = ".ipynb"  # of the upload after which Canvas names the feedback
     by_name: bool = False  # these two are as in `Match`
     namesakes: bool = False
     notes: list[str] = []

@@ -122,7 +122,7 @@ def _receive(
     receipt.recognised = work.recognised
     if hand_in.lms or not receipt.return_prefix:  # e-mailed work is still returned through the LMS
         receipt.key, receipt.attachment = hand_in.key, attachment
-        receipt.return_prefix = hand_in.return_prefix
+        receipt.return_prefix, receipt.return_suffix = hand_in.returned_as
     if hand_in.late is not None:
         receipt.late = hand_in.late
     if receipt.download != listing and receipt.work_doubt == _SAME_DOWNLOAD:

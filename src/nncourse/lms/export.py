@@ -1,7 +1,5 @@
 """Write an assignment's marks for the LMS, and pack the feedback to go with them."""
 
-import io
-import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,6 +16,7 @@ from nncourse.lms.class_list import class_list
 from nncourse.lms.enrol import enrol
 from nncourse.lms.naming import moodle_prefix
 from nncourse.lms.notes import group_note, matched_by_name
+from nncourse.lms.returning import FORMATS, zipped
 from nncourse.lms.roster import Listed, Roster
 from nncourse.lms.worksheets import Worksheet
 from nncourse.spreadsheet import as_csv, points
@@ -78,7 +77,7 @@ class Export:
             table = _plain_table(self._course, self._assignment, marks)
             path = self._save("marks.csv", as_csv(table))
         log.info("Final marks for %d of the %d who handed in: %s", len(final), len(marks), path)
-        log.info("Their feedback: %s", self._save("feedback.zip", _zipped(pages)))
+        log.info("Their feedback: %s", self._save("feedback.zip", zipped(pages)))
         if self._roster and self._sheet:
             self._write_changes(self._roster.lms, self._sheet, rows, pages)
 
@@ -110,7 +109,7 @@ class Export:
 
     def _pages(self, final: dict[str, StudentMarks]) -> Files:
         """Under the names by which the LMS returns them."""
-        pages, unsure, known = {}, [], class_list(self._course)
+        pages, unsure, to_rename, known = {}, [], [], class_list(self._course)
         for student, result in final.items():
             receipt = self._receipts.of(result.student)
             prefix = receipt.return_prefix
@@ -120,9 +119,22 @@ class Export:
             elif receipt.key.startswith("moodle:") and (receipt.group or student not in known):
                 prefix = ""  # its number may be a group's, which Moodle would take for a student's
                 unsure.append(student)
+            suffix = (
+                receipt.return_suffix if prefix and receipt.key.startswith("canvas:") else ".html"
+            )
+            if suffix not in FORMATS:
+                suffix = ".html"
+                to_rename.append(student)
             # Canvas takes one file for a whole group, so its members' names come out the same.
             for page in self._course.feedback(result.student, self._assignment.name).glob("*.html"):
-                pages[f"{prefix or student + '/'}{page.stem}-feedback.html"] = page.read_bytes()
+                name = f"{prefix or student + '/'}{page.stem}-feedback{suffix}"
+                pages[name] = FORMATS[suffix](page.read_bytes())
+        if to_rename:
+            self._course.log.warning(
+                "Canvas will name the feedback of %s after a file of another format. Tell them to "
+                "change its ending to .html.",
+                ", ".join(to_rename),
+            )
         if unsure:
             self._course.log.warning(
                 "Moodle cannot return the feedback of %s until you export with its worksheet, "
@@ -142,7 +154,7 @@ class Export:
         if before and (rows or pages):
             name = f"changes-{self._receipts.next_correction()}"
             paths = [self._save(f"{name}-{lms}.csv", sheet.filled(rows))] if rows else []
-            paths += [self._save(f"{name}-feedback.zip", _zipped(pages))] if pages else []
+            paths += [self._save(f"{name}-feedback.zip", zipped(pages))] if pages else []
             log.info(
                 "Changed since the last export: %d marks, %d pages. If you uploaded that export, "
                 "upload only %s",
@@ -158,14 +170,6 @@ class Export:
         path = self._course.root / "exports" / f"{self._assignment.name}-{name}"
         write_whole(path, content)
         return path
-
-
-def _zipped(pages: Files) -> bytes:
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name in sorted(pages):
-            archive.writestr(name, pages[name])
-    return packed.getvalue()
 
 
 def _plain_table(

@@ -44,7 +44,6 @@ class HandIn:
     person: Person
     uploads: list[Upload] = field(default_factory=list)
     late: bool | None = None  # Canvas's verdict
-    return_prefix: str = ""  # how a file must begin for the LMS to give it to this student
 
     @property
     def only_documents(self) -> bool:
@@ -54,6 +53,14 @@ class HandIn:
     def loose_documents(self) -> bool:
         """Only their names say that these files are a student's work."""
         return self.only_documents and all(upload.loose for upload in self.uploads)
+
+    @property
+    def returned_as(self) -> tuple[str, str]:
+        """How feedback's name must begin, and how it will end when the student gets it."""
+        if self.lms != "canvas":
+            return moodle_prefix(self.name, self.person.alias) if self.lms else "", ".html"
+        upload = min(self.uploads, key=lambda upload: upload.name.suffix.lower() != ".ipynb")
+        return upload.entry.path.name.removesuffix(upload.name.name), upload.name.suffix.lower()
 
     @property
     def key(self) -> str:
@@ -128,10 +135,9 @@ def _canvas(entry: Entry) -> HandIn | None:
         alias=f"anon-{found['anon']}" if found["anon"] else "",
     )
     name = PurePosixPath(found["file"] or entry.path.name)
-    prefix = entry.path.name.removesuffix(found["file"] or entry.path.name)
     upload = Upload(entry, name, int(found["attachment"] or 0))
     late = bool(found["late"] or found["anon_late"])
-    return HandIn("canvas", person.last_name, person, [upload], late, prefix)
+    return HandIn("canvas", person.last_name, person, [upload], late)
 
 
 def _moodle(entry: Entry) -> HandIn | None:
@@ -139,8 +145,7 @@ def _moodle(entry: Entry) -> HandIn | None:
         if found := _MOODLE.fullmatch(part):
             person = Person(*split_name(found["name"]), alias=found["number"] or "")
             name = PurePosixPath(found["file"] or "", *entry.path.parts[depth + 1 :])
-            prefix = moodle_prefix(found["name"], person.alias)
-            return HandIn("moodle", found["name"], person, [Upload(entry, name)], None, prefix)
+            return HandIn("moodle", found["name"], person, [Upload(entry, name)])
     return None
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from markupsafe import Markup
 
+from nncourse.checks.failure import quoted_line
 from nncourse.course.assignment import Master, MasterCell
 from nncourse.gradebook.marks import StudentMarks
 from nncourse.gradebook.questions import Question
@@ -164,7 +165,7 @@ def _explain(part: Part, answer: _Stored) -> frozenset[int]:
         part.reasons.insert(0, Reason(Diagnosis("Your cell stopped with an error.", evidence)))
     told = "".join(f"{r.diagnosis.advice}\n{r.diagnosis.evidence}\n" for r in part.reasons)
     lines = enumerate(answer.source.split("\n"), 1)
-    return frozenset(n for n, line in lines if line.strip() and f": {line.strip()}\n" in told)
+    return frozenset(n for n, line in lines if line.strip() and quoted_line(line) + "\n" in told)
 
 
 def _tell_apart(parts: list[Part]) -> None:

@@ -75,6 +75,7 @@ def _typeset(markup: str) -> Markup:
             mathml = latex_to_mathml(html.unescape(tex), display="block" if found[2] else "inline")
         except Exception:  # the converter has no common base class for bad TeX
             return found[0]
-        return _mathml_cleaner.clean(mathml)
+        as_typed = html.escape(html.unescape(tex))
+        return _mathml_cleaner.clean(mathml).replace("<math", f'<math alttext="{as_typed}"', 1)
 
     return Markup(_MATHS.sub(replace, markup))
