@@ -25,7 +25,7 @@ CORES = len(os.sched_getaffinity(0))
 def make_class(course, assignment, size, seed):
     """No two notebooks are alike. A third hold mistakes, and a tenth a plot of their own."""
     bank, chance = load_bank(assignment), random.Random(seed)
-    solved = run_all(course.parent, assignment)
+    solved = run_all(course, assignment)
     undamaged = set()
     for number in range(size):
         student, notebook = f"s{number:04}", solved
@@ -45,10 +45,14 @@ def make_class(course, assignment, size, seed):
     return undamaged
 
 
-def run_all(folder, assignment):
-    """The reference with its outputs and figures, as a student would save it."""
-    path = support.write_notebook(folder / "solved.ipynb", support.reference(assignment))
-    support.run(folder, "jupyter", "execute", "--inplace", path)
+def run_all(course, assignment):
+    """The solved release with its outputs and figures, as a student would save it."""
+    notebook = support.read_notebook(next((course / "release" / assignment).glob("*.ipynb")))
+    for cell in support.reference(assignment)["cells"]:
+        if (marking := support.marking(cell)).get("solution"):
+            support.find_cell(notebook, marking["grade_id"])["source"] = cell["source"]
+    path = support.write_notebook(course.parent / "solved.ipynb", notebook)
+    support.run(course.parent, "jupyter", "execute", "--inplace", path)
     return support.read_notebook(path)
 
 
