@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -215,12 +214,15 @@ class Panel:
 
 def _traced(paths: list[np.ndarray], step: float) -> np.ndarray:
     """Points all along some paths, which list only the ends of their straight pieces."""
-    pieces = [
-        np.linspace(a, b, 2 + min(int(np.hypot(*(b - a)) / step), _MOST_STEPS))
-        for path in paths
-        for a, b in pairwise(path[np.isfinite(path).all(axis=1)])
-    ]
-    return np.vstack([np.empty((0, 2)), *pieces])
+    paths = [path[np.isfinite(path).all(axis=1)] for path in paths]
+    starts, ends = (
+        np.vstack([np.empty((0, 2)), *(path[part] for path in paths)])
+        for part in (slice(-1), slice(1, None))
+    )
+    gaps = 1 + np.minimum(np.hypot(*(ends - starts).T) / step, _MOST_STEPS).astype(int)
+    piece = np.repeat(np.arange(len(gaps)), gaps + 1)
+    along = (np.arange(len(piece)) - np.searchsorted(piece, piece)) / gaps[piece]
+    return starts[piece] + along[:, None] * (ends - starts)[piece]
 
 
 def _inside(line: np.ndarray, box: Box) -> np.ndarray:
