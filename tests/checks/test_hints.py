@@ -85,6 +85,7 @@ ENDLESS = "i = s = 0\nwhile i < len(x) or k:\n    s += (x[i % len(x)] - x.mean()
         ("centre = x.mean()\nreturn k * np.mean((x - center) ** 2)", ["There is a `centre`"]),
         (LOOP.format("=", ""), ["line 4", "replace the old value"]),
         (LOOP.format("+=", "    "), ["line 5", "where the function returns"]),
+        ("a = b = []\na.extend(x)\nb.append(k)\nreturn np.var(a) * b[0]", ["line 2", "one object"]),
         (RIGHT[:-1], ["syntax error", "never closed", "line 2"]),
         (f"raise NotImplementedError()\n{RIGHT}", ["Delete the line"]),
     ],
@@ -94,6 +95,26 @@ def test_the_message_points_at_the_cause_and_gives_no_code(notebook, body, says)
     assert [words for words in says if words not in message] == [], message
     assert RIGHT not in message.replace(body.splitlines()[-1], "")
     assert notebook.answer(body) == message
+
+
+def test_a_result_that_is_left_to_chance_is_called_so(notebook):
+    message = notebook.answer("x = np.random.choice(x, 50)\nreturn k * np.var(x) + 1")
+    assert "changes from one call to the next. Look at line 2" in message
+
+
+def test_an_edit_that_would_break_a_check_that_passes_is_not_offered(notebook):
+    notebook.run("""
+@checks.stored("sum")
+def _(work): work.call("pair", 1.5)["sum"].expect(3.5)
+@checks.stored("twice")
+def _(work): work.call("pair", 1.5)["twice"].expect(-7.0)
+def pair(x):
+    total = x + 2
+    return {"sum": total, "twice": sum(total for _ in "ab")}
+""")
+    assert "at `x + 2`" in notebook.run('checks.run("twice")')
+    assert "passed" in notebook.run('checks.run("sum")')
+    assert "at `x + 2`" not in notebook.run('checks.run("twice")')
 
 
 def test_an_overwritten_name_is_named(notebook):

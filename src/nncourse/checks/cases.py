@@ -110,4 +110,4 @@ def diagnose(comparisons: list[Compared]) -> CheckFailed | None:
     if not wrong or not (mistake := explain(tried, wrong[0].rtol, wrong[0].atol)):
         return None
     shown = next((each for each in wrong if mistake in each.case.mistakes), wrong[0])
-    return failure_for(mistake, shown.value, shown.difference)
+    return failure_for(mistake, [each.value for each in wrong], shown.difference)

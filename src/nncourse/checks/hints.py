@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from nncourse.checks.asking import Call, Remote
+from nncourse.checks.asking import Asker, Call, Remote
 from nncourse.checks.edits import Slip, unused_names
 from nncourse.checks.failure import STOPPED, SYMPTOMS, WRONG_VALUE, CheckFailed, quoted_line
 from nncourse.checks.namespace import Exchange, Link, Message
@@ -19,6 +19,8 @@ from nncourse.checks.work import Work
 
 _LONGEST_CALL = 400
 _MOST_NUMBERS_SENT = 12
+_REPEATS = 12  # enough that even a toss of a coin is all but sure to show
+_DRAWS = re.compile(r"\b(permutation|shuffle|sample|choice|rand[a-z]*)$")
 _MOST_RERUNS = 60
 _MOST_RERUNS_WITH_MODELS = 6  # each fits some
 
@@ -43,7 +45,7 @@ def call_to_paste(call: Call, in_kernel: bool) -> str:
     return f"{call.name}(*checks.arguments())"
 
 
-def point_at_slip(failed: Work, link: Link, passes: Callable[[Link], bool], fault: str) -> str:
+def point_at_slip(failed: Work, link: Link, passes: Callable[[Link, str], bool], fault: str) -> str:
     """Look for one small edit to the student's code with which the whole check `passes`.
 
     What is shown comes from the code as it was read before the first input was sent.
@@ -59,18 +61,47 @@ def point_at_slip(failed: Work, link: Link, passes: Callable[[Link], bool], faul
     slips = len(Slip) if fault in SYMPTOMS else list(Slip).index(Slip.MINUS)
     asker = failed.afresh(link)
     due = numbers_in(failed.due)[:_MOST_NUMBERS_SENT].tolist()
+    if not due and fault not in SYMPTOMS:  # the cause is told, and a bare rule is easily met
+        return ""
     with suppress(CheckFailed, LookupError, SyntaxError, TypeError, ValueError):
         cells = asker.ask("", call.name, hint="cells", slips=slips)
         if fault == STOPPED and not _ends_when_counted("".join(cells)):
             return ""
+        if fault == WRONG_VALUE and cells and (note := _chance(cells[0], call, asker)):
+            return note
         for _ in range(_MOST_RERUNS_WITH_MODELS if failed.saw_a_model else _MOST_RERUNS):
             found = asker.ask("", call.name, (call.args, call.kwargs), hint="next", due=due)
             if found is None:
                 break
-            if passes(edited) and not asker.ask("", call.name, hint="bypasses"):
-                return _pointer(cells[found[0]], list(Slip)[found[1]], *found[2:])
-        if fault == WRONG_VALUE and cells:
-            return _unused(cells[0], call.name)
+            cell = cells[found[0]]
+            if passes(edited, cell) and not asker.ask("", call.name, hint="bypasses"):
+                which = "your cell" if cell == cells[0] else "an earlier cell"
+                return _pointer(cell, which, list(Slip)[found[1]], *found[2:])
+        if fault in SYMPTOMS and cells:
+            return _shared(cells[0]) or (
+                _unused(cells[0], call.name) if fault == WRONG_VALUE else ""
+            )
+    return ""
+
+
+def _chance(cell: str, call: Call, asker: Asker) -> str:
+    """Where the result is left to chance, an edit could pass by chance too."""
+    calls = (node.func for node in ast.walk(ast.parse(cell)) if isinstance(node, ast.Call))
+    if not (draw := next((f for f in calls if _DRAWS.search(ast.unparse(f))), None)):
+        return ""
+    results = (asker.ask("", call.name, (call.args, call.kwargs)) for _ in range(_REPEATS))
+    if len({numbers_in(result).tobytes() for result in results}) == 1:
+        return ""
+    line = quoted_line(cell.splitlines()[draw.lineno - 1])
+    return f"Your result changes from one call to the next. Look at line {draw.lineno}:{line}"
+
+
+def _shared(cell: str) -> str:
+    for node in ast.walk(ast.parse(cell)):
+        match node:
+            case ast.Assign(targets=[ast.Name(), ast.Name(), *_], value=ast.List() | ast.Dict()):
+                line = quoted_line(cell.splitlines()[node.lineno - 1])
+                return f"Note that line {node.lineno} gives several names to one object:{line}"
     return ""
 
 
@@ -85,11 +116,11 @@ def _ends_when_counted(code: str) -> bool:
     return "while" in code and not re.search("sleep|except|input", code)
 
 
-def _pointer(cell: str, slip: Slip, first: int, start: int, last: int, end: int) -> str:
+def _pointer(cell: str, which: str, slip: Slip, first: int, start: int, last: int, end: int) -> str:
     line = cell.splitlines()[first - 1]
     part = line.encode()[start : end if first == last else None].decode(errors="replace")
     narrower = f", at `{part[:80]}`" if part != line.strip() else ""
     return (
-        f"One small change makes this check pass. Look at line {first:d} of your cell{narrower}: "
+        f"One small change makes this check pass. Look at line {first:d} of {which}{narrower}: "
         f"{slip.value}{'' if slip.value.endswith('?') else '.'}{quoted_line(line)}"
     )

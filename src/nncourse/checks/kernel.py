@@ -99,6 +99,9 @@ class Kernel:
             if not name.startswith("_"):
                 self._aside.setdefault(name, _ABSENT)
         submission = Submission(self._connect, self._seed(), connect_for_hints=self._connect)
+        for title, run in self._runs.items():
+            if not run.verdict.failure and self._is_current(run):
+                submission.passed[self.checks[title]] = run.asked
         with self._swapped():
             yield submission
 

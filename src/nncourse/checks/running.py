@@ -36,6 +36,7 @@ class Submission:
     verdicts: list[Verdict] = field(default_factory=list)  # each check adds its own
     # A link on which nothing counts towards the mark. Without one, no edits are tried.
     connect_for_hints: Callable[[], AbstractContextManager[Link]] | None = None
+    passed: dict["Check", list[str]] = field(default_factory=dict)  # with the names that each asked
 
 
 # Set by the grader. Otherwise a check reads the namespace of the notebook that it is in.
@@ -61,6 +62,7 @@ def reach_verdict(check: Check, submission: Submission) -> tuple[Verdict, Work]:
         if helped.share > own.share or (helped.share == own.share and str(helped) != str(own)):
             work, verdict = helped_work, helped
     if not (failure := verdict.failure):
+        submission.passed[check] = work.asked
         return verdict, work
     # An answer could otherwise write hidden inputs, or a stand-in's results, into its feedback.
     if work.stand_ins:
@@ -92,9 +94,18 @@ def _may_quote(check: Check, work: Work) -> bool:
 
 
 def _search(check: Check, submission: Submission, failed: Work, fault: str) -> str:
-    def passes(link: Link) -> bool:
-        work = Work(link, True, submission.seed, lambda names: bool(failed.stand_ins), hasty=True)
-        return not _failure_of(check.test, work)
+    def passes(link: Link, cell: str) -> bool:
+        """An edit to this cell that breaks what was right has mended nothing."""
+        at_stake = [
+            other
+            for other, asked in submission.passed.items()
+            if any(name in failed.asked or f"def {name}(" in cell for name in asked)
+        ]
+        works = (
+            (each, Work(link, True, submission.seed, lambda _: bool(failed.stand_ins), hasty=True))
+            for each in [check, *at_stake]
+        )
+        return not any(_failure_of(each.test, work) for each, work in works)
 
     if not submission.connect_for_hints:
         return ""

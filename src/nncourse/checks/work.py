@@ -49,6 +49,8 @@ class Work(Asker):
             message = f"`{name}` should draw on {panels} axes, but it drew on {len(drawn)}."
             if 0 < len(drawn) < panels:
                 message += " Note that `plt.plot` draws only on the axes that were made last."
+            elif drawn:
+                message += " Each `plt.figure` or `plt.subplots` starts anew, in a loop too."
             raise CheckFailed("plot-panel-count", message)
         where = "your plot" if panels == 1 else "panel {} of your plot"
         return [Panel(where.format(number), axes) for number, axes in enumerate(drawn, 1)]
@@ -149,7 +151,7 @@ class Work(Asker):
         if number < len(tried):
             self.results = self.results or [(value, case.due) for case, value in tried]
             if mistake := explain(tried, rtol, atol):
-                raise failure_for(mistake, tried[number][1], first.message)
+                raise failure_for(mistake, [value for _, value in tried], first.message)
             if _ignores_inputs(tried, rtol, atol):
                 raise EXAMPLE_NUMBERS_USED.failure(first.message)
         raise first

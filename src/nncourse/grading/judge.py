@@ -9,7 +9,7 @@ from functools import cache, partial
 
 from nncourse.checks.failure import CHECK_ERROR, STOPPED, CheckFailed, Verdict
 from nncourse.checks.namespace import Exchange, Link, Message
-from nncourse.checks.running import Submission
+from nncourse.checks.running import Check, Submission
 from nncourse.course.assignment import Master, MasterCell
 from nncourse.gradebook.records import Mark
 from nncourse.grading import dataflow
@@ -41,6 +41,7 @@ class Judge:
         self._chosen = job.chosen_files()
         self._checker = Checker(job.method.limits.notebook_seconds)
         self._stopped: dict[str, Stopped] = {}  # by the name of the function
+        self._passed: dict[Check, list[str]] = {}
         self._hopeless: dict[tuple[str, bytes], Stopped] = {}
         self._over_limit = self._refusal = self._out_of_time = False
         self._tampers = self._looked_at_a_value = False
@@ -115,6 +116,7 @@ class Judge:
         names = dataflow.tested_names(self._master, master)
         seed = seed_of(names, self.program, self._chosen, self._job.method.seed)
         submission = Submission(partial(self._connect, self._ask), seed, self._stopped)
+        submission.passed = self._passed
         if self._job.method.hints:
             submission.connect_for_hints = partial(self._connect, self._ask_for_a_hint)
         verdicts = self._checker.run(cell.source, test, submission)
