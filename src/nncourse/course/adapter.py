@@ -27,7 +27,7 @@ class Adapter(Exporter):
     def __init__(self, parent: BaseConverter, config: Config) -> None:
         super().__init__(parent=parent, config=config)
         parent.assignments, parent.preprocessors = {}, []
-        listing.restore(parent.coursedir)
+        listing.restore(parent.coursedir, parent.config)
         by_button, level = isinstance(parent.parent, NbGraderAPI), parent.log.level
         if by_button:  # formgrader shows the whole log, whatever level the server was given
             parent.log.setLevel(max(level, logging.INFO))

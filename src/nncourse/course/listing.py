@@ -32,13 +32,15 @@ def never_empty(c: Config) -> None:
 
 
 def _while_on_one_student(change: Bunch) -> None:
-    restore(change.owner)
+    restore(change.owner, change.owner.config)
     if change.new not in ("*", "."):  # "." stands for the instructor's own notebooks
         change.owner.notebook_id = _ALWAYS_FOUND
 
 
-def restore(directory: CourseDirectory) -> None:
+def restore(directory: CourseDirectory, config: Config) -> None:
+    """`config` is the command's: the directory's own is from before any settings were read."""
+    stated = CourseDirectory(config=config)
     if directory.notebook_id == _ALWAYS_FOUND:
-        stated = CourseDirectory(config=directory.config)
         directory.notebook_id = stated.notebook_id
+    if directory.directory_structure == os.sep:
         directory.directory_structure = stated.directory_structure
