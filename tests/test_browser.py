@@ -80,8 +80,7 @@ def test_student_reads_a_diagnosis_and_mends_the_answer(page, visit):
         for text in ("use_course_style", "def line(", 'checks.run("Exercise 1')
     )
     assert set_up.bounding_box()["height"] < 100
-    set_up.locator(".jp-Collapser").first.click(button="right")
-    page.keyboard.press("Escape")
+    set_up.locator(".jp-InputPrompt, .jp-InputPlaceholder-prompt").locator("visible=true").click()
     page.keyboard.press("Shift+Enter")
     imports.locator(".cm-content").click()
     page.keyboard.press("Shift+Enter")

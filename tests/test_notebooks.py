@@ -53,15 +53,16 @@ def squeezed(text):
 @each_assignment
 def test_no_line_of_a_solution_or_guide_is_in_the_checks_or_the_package(name):
     public = "\n".join(cell["source"] for cell in released(name)["cells"])
-    assert not re.search(
-        "BEGIN|END SOLUTION|HIDDEN TESTS|Marking guide|class right|right\\.\\w", public
-    )
+    assert not re.search("BEGIN|END SOLUTION|HIDDEN TESTS|Marking guide|class right", public)
     places = [support.find_cell(released(name), "checks")["source"]]
+    assert not re.search(r"\bright\.\w", places[0])
     if name != "00-warmup":  # its solutions are public
         places += [path.read_text() for path in (ROOT / "src").rglob("*.py")]
     text = squeezed("".join(places))
     answers = [cell for cell in master_of(name).cells if cell.role == "answer"]
     telling = [line for cell in answers for line in secret_lines(cell) if len(line) > 20]
+    # A setting that the exercise dictates, alone on its line, is a value that a check expects.
+    telling = [line for line in telling if not re.fullmatch(r"\w+=[\d(),.]+,", line)]
     assert len(telling) >= len(answers)
     assert [line for line in telling if line in text] == []
 

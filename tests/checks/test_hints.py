@@ -78,6 +78,7 @@ ENDLESS = "i = s = 0\nwhile i < len(x) or k:\n    s += (x[i % len(x)] - x.mean()
         (RIGHT.replace("np.mean", "np.sum"), ["`np.sum`", "wrong function"]),
         (RIGHT.replace("k *", "-k *"), ["opposite sign", "`-k`"]),
         (RIGHT.replace("k *", "2 * k *"), ["always 2 times"]),
+        (RIGHT.replace("k *", "1e-12 * k *"), ["all next to 0"]),
         (RIGHT.replace("k * ", ""), ["you were given", "missing"]),
         (RIGHT.replace("**", "^"), ["`^` is not a power", "`x` has shape (3,)"]),
         (RIGHT.replace("k * np", "k(np") + ")", ["A product needs `*`"]),

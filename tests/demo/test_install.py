@@ -24,7 +24,7 @@ def wheel(tmp_path_factory):
 
 def test_wheel_holds_no_graded_solution(wheel):
     with zipfile.ZipFile(wheel) as archive:
-        files = {name: archive.read(name).decode() for name in archive.namelist()}
+        files = {name: archive.read(name).decode(errors="replace") for name in archive.namelist()}
     notebooks = [name for name in files if name.endswith(".ipynb")]
     assert notebooks == ["nncourse/_bundled/source/00-warmup/warmup.ipynb"]
 
@@ -56,6 +56,7 @@ def test_demo_and_handout_run_from_the_wheel(wheel, tmp_path):
     assert len(list(course.glob("feedback/*/00-warmup/warmup.html"))) == 8
     with open(course / "exports/00-warmup-canvas.csv", encoding="utf-8-sig") as table:
         marks = {row["Student"]: row["00-warmup"] for row in csv.DictReader(table)}
+    # No row for the blank copy or for Two Slips, which await a person, nor for No Show.
     assert {name[len("Sample, ") :]: mark for name, mark in marks.items() if "Sample" in name} == {
         "All Right": "9",
         "Damaged File": "9",
@@ -63,16 +64,14 @@ def test_demo_and_handout_run_from_the_wheel(wheel, tmp_path):
         "Kernel Crash": "7",
         "Half Done": "4",
         "Three Slips": "3",
-        "Left Blank": "",  # may be the wrong file, so a person confirms its 0
-        "Two Slips": "",  # awaits a manual mark
-        "No Show": "",
     }
 
     run(course, nncourse, "handout", env=env)
     with zipfile.ZipFile(course / "handout-00-warmup.zip") as archive:
         names = [name.partition("/")[2] for name in archive.namelist()]
     assert [name for name in names if name.endswith(".ipynb")] == ["00-warmup/warmup.ipynb"]
-    assert "package/nncourse/_bundled/data/sensors.csv" in names
+    assert "student-guide.html" in names and "package/nncourse/checks/work.py" in names
+    assert not any(name.endswith(".csv") for name in names)  # the warm-up uses no table
 
 
 def test_demo_leaves_a_folder_in_use_alone(tmp_path):

@@ -63,6 +63,8 @@ def _related(pairs: list[tuple[np.ndarray, np.ndarray]], your: str = "Your") -> 
         return ""
     if np.ptp(own) == 0:
         return f"{your} numbers are all {brief(own[0])}."
+    if _same(own, 0 * own):  # any rounding of small right numbers would match
+        return f"{your} numbers are all next to 0."
     largest = np.abs(due).argmax()
     factor, offset = own[largest] / due[largest], own[0] - due[0]
     findings = {
