@@ -12,7 +12,7 @@ from nncourse.reports.markup import prose
 
 PAGE = f"""<html><head><style>p {{ color: red }}</style></head><body>
 <h1>Feedback on warmup</h1>
-<pre>first line
+<p>Your answer</p><pre>first line
 
 # a comment, *not* a heading: $5 or $6</pre>
 <div>{prose("Zoë, see $x^2$ &lt;script&gt;")}</div>
@@ -30,7 +30,8 @@ def test_a_notebook_is_valid_and_keeps_text_as_text():
 
 
 def test_the_other_formats_hold_the_marks():
-    assert "Exercise 1: 2 / 3" in FORMATS[".py"](PAGE).decode()
+    text = FORMATS[".py"](PAGE).decode()
+    assert "Exercise 1: 2 / 3" in text and "Your answer\nfirst line" in text
     assert zipfile.ZipFile(io.BytesIO(FORMATS[".zip"](PAGE))).read("feedback.html") == PAGE
     long_page = PAGE.replace(b"first line", b"line\n" * 100)
     assert FORMATS[".pdf"](long_page).count(b"/Type /Page ") == 2

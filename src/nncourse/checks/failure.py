@@ -1,6 +1,7 @@
 """How a check fails: one message, under a stable name."""
 
 import re
+import textwrap
 from dataclasses import dataclass
 
 NOT_ATTEMPTED = "not-attempted"
@@ -47,7 +48,10 @@ class CheckFailed(AssertionError):
         super().__init__(f"{self.message}{chr(10) if ends_in_code else ' '}[{name}]")
 
     def _render_traceback_(self) -> list[str]:
-        return [str(self)]
+        """JupyterLab would break a long line in the middle of a word. Code stays whole."""
+        wrap = textwrap.TextWrapper(80, break_long_words=False, break_on_hyphens=False).fill
+        lines = str(self).split("\n")
+        return ["\n".join(line if line.startswith(" ") else wrap(line) for line in lines)]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Feedback in the format of the file that was handed in, since Canvas gives it that file's name."""
 
 import io
+import re
 import textwrap
 import zipfile
 from collections.abc import Callable
@@ -39,16 +40,18 @@ def _notebook(page: bytes) -> bytes:
     # Markdown leaves HTML alone as far as the first blank line or dollar sign.
     source = f"<div>{body.decode_contents()}</div>".replace("\n", "&#10;").replace("$", "&#36;")
     cell = nbformat.v4.new_markdown_cell(source, id="feedback")
-    return str(nbformat.writes(nbformat.v4.new_notebook(cells=[cell]))).encode()
+    kernel = {"name": "python3", "display_name": "Python 3"}  # or Jupyter asks which to use
+    notebook = nbformat.v4.new_notebook(cells=[cell], metadata={"kernelspec": kernel})
+    return str(nbformat.writes(notebook)).encode()
 
 
 def _text(page: bytes) -> str:
     body = _summary(page)
     for cell in body.select("th"):
         cell.append(": ")
-    for heading in body.select("h2, h3"):
-        heading.insert(0, "\n")
-    return body.get_text().strip() + "\n"
+    for block in body.select("p, pre"):
+        block.append("\n")
+    return re.sub(r"\n{3,}", "\n\n", body.get_text()).strip() + "\n"
 
 
 def _pdf(page: bytes) -> bytes:

@@ -21,4 +21,6 @@ def template(name: str) -> jinja2.Template:
 
 
 def _code_spans(message: str) -> Markup:
-    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(message))))
+    """Code stands between backticks, or on an indented line."""
+    code = r"(?m)`([^`\n]+)`|^( {4}.+)"
+    return Markup(re.sub(code, r"<code>\1\2</code>", str(escape(message))))
