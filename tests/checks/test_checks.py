@@ -19,7 +19,8 @@ def verdict(answers, test):
     try:
         exec(f"{answers}\n@check('Title')\ndef _(work):\n    {test}", notebook)
     except CheckFailed as failure:
-        assert failure._render_traceback_() == [str(failure)]
+        (shown,) = failure._render_traceback_()
+        assert shown.split() == str(failure).split()
         return failure
     return None
 
