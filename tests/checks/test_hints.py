@@ -87,6 +87,8 @@ ENDLESS = "i = s = 0\nwhile i < len(x) or k:\n    s += (x[i % len(x)] - x.mean()
         (LOOP.format("=", ""), ["line 4", "replace the old value"]),
         (LOOP.format("+=", "    "), ["line 5", "where the function returns"]),
         ("a = b = []\na.extend(x)\nb.append(k)\nreturn np.var(a) * b[0]", ["line 2", "one object"]),
+        ("return 2.7 ** (1000 * k)", ["has grown too large"]),
+        ("return x[len(x)]", ["An index is too large"]),
         (RIGHT[:-1], ["syntax error", "never closed", "line 2"]),
         (f"raise NotImplementedError()\n{RIGHT}", ["Delete the line"]),
     ],

@@ -44,7 +44,10 @@ _MEANINGS = {
     r"AxisError|too many indices|invalid index to scalar": (
         "The array has fewer axes than this asks for. The first axis is number 0."
     ),
-    r"out of range|out of bounds": "An index is too large. The last of n items is number n − 1.",
+    r"OverflowError": "A plain Python number has grown too large. NumPy gives infinity there.",
+    r"IndexError.*out of (range|bounds)": (
+        "An index is too large. The last of n items is number n − 1."
+    ),
     r"KeyError": "That key or column does not exist. On a table, `[…]` goes by name, not by place.",
     r"cannot be interpreted as an integer|indices must be|only integers": (
         "A whole number is needed here. The result of `/` never is one."
@@ -64,7 +67,6 @@ _MEANINGS = {
     r"NotFittedError|has no attribute '\w+_'": "The model is used before it has been fitted.",
     r"features, but|feature names": "The model is given other columns than it was fitted to.",
     r"could not convert string": "There is still text among the numbers.",
-    r"OverflowError": "A plain Python number has grown too large. NumPy gives infinity there.",
     r"ZeroDivisionError": "Something that you divide by is 0 for this input.",
     r"RecursionError": "The function calls itself without end.",
     r"AttributeError": "This object has no such attribute. Check the spelling, and its type.",
