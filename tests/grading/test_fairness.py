@@ -155,10 +155,11 @@ def hidden(code):
 
 
 def test_other_courses_idioms_and_a_test_that_the_solution_fails(tmp_path, caplog):
-    (tmp_path / "data").mkdir()
-    for name in "data/n.txt", "data/key.ipynb", "far.txt", "unnamed.txt":
+    for folder in "data", "post":
+        (tmp_path / folder).mkdir()
+    for name in "data/n.txt", "data/key.ipynb", "far.txt", "unnamed.txt", "post/theirs.txt":
         (tmp_path / name).write_text("7")
-    refused = ["data/key.ipynb", "source/lab/a.ipynb", "gradebook.db"]
+    refused = ["data/key.ipynb", "source/lab/a.ipynb", "gradebook.db", "post/theirs.txt"]
     first = notebook_of(
         new_cell("import os\nimport numpy as np\nX = np.ones(2)", grade_id="set-up", locked=True),
         answer("save", "open('saved.txt', 'w').write('5')\n6 * 7"),
@@ -184,6 +185,8 @@ def test_other_courses_idioms_and_a_test_that_the_solution_fails(tmp_path, caplo
         graded_by("loaded", "assert five == 5"),
     )
     course = support.make_course(tmp_path)
+    with open(course / "nbgrader_config.py", "a") as config:
+        print(f"c.Exchange.root = {str(tmp_path / 'post')!r}", file=config)
     changes = {"right": {}, "half": {"guess": "guess = 0.5\nX += 1"}}
     for name, notebook in ("a.ipynb", first), ("b.ipynb", second):
         support.write_notebook(course / "source/lab" / name, notebook)
