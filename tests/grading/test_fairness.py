@@ -338,3 +338,24 @@ def test_one_students_files_do_not_stop_the_class(tmp_path):
     everyone = read_marks(*load(course))
     assert set(ungraded) <= {"deep"}
     assert (everyone["long"].score, everyone["zoe"].score) == (8, 10)
+
+
+def test_only_code_that_runs_in_the_submission_can_need_an_illustration(tmp_path):
+    picture = new_cell("scale = 2\nprint('drawn')", grade_id="picture", locked=True)
+    picture["metadata"]["tags"] = ["illustration"]
+    check = "from nncourse.checks import check\n@check('T')\ndef _(work):\n    scale = vars()\n"
+    notebook = notebook_of(
+        picture,
+        answer("two", "two = 2"),
+        graded_by("judged", check + "    work.value('two').expect(2)"),
+    )
+    course = support.make_course(tmp_path)
+    support.write_notebook(course / "source/lab/a.ipynb", notebook)
+    (master,) = load(course)[1].notebooks
+    for student, code in ("alone", "two = 2"), ("borrows", "two = scale"):
+        support.submit(
+            course, student, "lab", json.loads(master.answered({"two": code})), "a.ipynb"
+        )
+    assert [marks.score for marks in support.grade(course, "lab").values()] == [1, 1]
+    graded = {p.parts[-3]: p.read_text() for p in course.glob("autograded/*/lab/a.ipynb")}
+    assert "Not run" in graded["alone"] and "Not run" not in graded["borrows"]

@@ -55,7 +55,8 @@ class Judge:
 
     def run(self, cells: list[Placed]) -> None:
         cells = [cell for cell in cells if cell.cell_type == "code"]
-        skipped = set() if self._job.method.run_illustrations else _unused_illustrations(cells)
+        inside = [c for c in cells if not (c.master and c.master.grade_id in self._outside)]
+        skipped = set() if self._job.method.run_illustrations else _unused_illustrations(inside)
         self._tampers = bool(self._outside) and tampers(dataflow.program(cells), self._chosen)
         for cell in skipped:
             handed_in = Outputs(cell.handed_in_outputs).kept
