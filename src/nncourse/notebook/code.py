@@ -153,8 +153,3 @@ def imported_modules(source: str) -> frozenset[str]:
     if "import" not in source:
         return frozenset()
     return frozenset(name for node in ast.walk(parse(source)) for name in modules_named(node))
-
-
-def uses_checks(source: str) -> bool:
-    """Whether a test cell reaches the student's work through `nncourse.checks.check`."""
-    return "nncourse.checks.check" in imported_modules(source)
