@@ -8,6 +8,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
+from nncourse import checks
 from nncourse.checks import CheckFailed, Mistake, awaiting_answers, check, summary
 from nncourse.checks.comparing import matches
 from nncourse.checks.plain import decode, encode
@@ -163,3 +164,23 @@ def test_a_mistake_is_named_though_one_case_makes_it_look_like_mere_wrapping():
 def test_a_wrong_set_is_told_what_differs():
     failure = verdict("found = set(range(1, 41))", "work.value('found').expect(set(range(40)))")
     assert "lacks [0], and should not hold [40]" in failure.message
+
+
+@pytest.mark.parametrize(("score", "earns"), [(0.99, None), (0.9, "3"), (0.6, "1")])
+def test_an_open_task_earns_marks_in_steps_and_shows_its_standing(score, earns, capsys):
+    notebook = {"checks": checks, "Mistake": Mistake, "__name__": "__main__"}
+    cell = f"""
+def design(): return {score}
+@checks.test
+def _(work):
+    score = work.call("design").number()
+    work.report("Accuracy", score, {{"a line": 0.95, "guessing": 0.1}}, digits=2)
+    for least, share in (0.7, 0.25), (0.95, 0.75):
+        work.award(1 if score > least else share, Mistake("too-low", f"It is below {{least}}."))
+credit = checks.run("Open", points=4)"""
+    exec(cell, notebook)
+    assert (notebook["credit"] and repr(notebook["credit"])) == earns
+    printed = capsys.readouterr().out
+    assert f"    {score:.2f}  ← yours" in printed and "Accuracy:\n    0.10  guessing" in printed
+    assert (printed.index("yours") > printed.index("a line")) == (earns is None)
+    assert ("below 0.7" in printed) == (earns == "1")

@@ -62,18 +62,21 @@ class Verdict:
     failure: CheckFailed | None = None
     stand_ins: tuple[str, ...] = ()  # the earlier answers that had to be replaced
     hidden: bool = False  # it failed on a case that the student's copy lacks
-    share: float = 0  # of the points that a failure leaves: some, for a fault of form
+    share: float = (
+        0  # of the points that a failure leaves: some, for a fault of form or a low score
+    )
     hints: tuple[str, ...] = ()  # they never bear on the mark
+    standings: tuple[str, ...] = ()  # an open task's scores, beside its baselines
 
     def score(self, points: float) -> float:
         return round(self.share * points, 2) if self.failure else points
 
     def __str__(self) -> str:
         if self.failure:
-            return "\n".join([self.title, self.failure.message, *self.hints])
+            return "\n".join([self.title, self.failure.message, *self.hints, *self.standings])
         replaced = ", ".join(f"`{name}`" for name in self.stand_ins)
         given = f", given a right {replaced} from earlier" if replaced else ""
-        return f"✓ {self.title}: passed{given}."
+        return "\n".join([f"✓ {self.title}: passed{given}.", *self.standings])
 
 
 def split_failure(text: str) -> tuple[str, str]:

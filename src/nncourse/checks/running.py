@@ -74,7 +74,8 @@ def reach_verdict(check: Check, submission: Submission) -> tuple[Verdict, Work]:
 
 def with_hints(verdict: Verdict, check: Check, submission: Submission, work: Work) -> Verdict:
     failure = verdict.failure
-    if not failure or verdict.share or failure.name in _NEED_NO_HINT:
+    # A design that scores too low has no one line at fault.
+    if not failure or verdict.share or verdict.standings or failure.name in _NEED_NO_HINT:
         return verdict
     quoted = (c for c in [work.suspect, *work.calls[::-1]] if c and c.label in failure.message)
     call = next(quoted, work.suspect or next(reversed(work.calls), None))
@@ -119,10 +120,12 @@ def _attempt(
     with submission.connect() as link:
         work = Work(link, check.points > 0, submission.seed, stands_in)
         failure = _failure_of(check.test, work)
-    fault = failure or work.blemish
+    earned, shortfall = work.shortfall or (1, None)
+    fault = failure or shortfall or work.blemish
     hidden = bool(fault) and work.hidden and not work.failed_in_view
-    share = 0 if failure else _SHARE_WITH_A_BLEMISH if work.blemish else 1
-    return work, Verdict(check.title, fault, tuple(work.stand_ins), hidden, share)
+    share = 0 if failure else earned * (_SHARE_WITH_A_BLEMISH if work.blemish else 1)
+    verdict = Verdict(check.title, fault, tuple(work.stand_ins), hidden, share)
+    return work, replace(verdict, standings=tuple(work.standings))
 
 
 def _failure_of(test: Test, work: Work) -> CheckFailed | None:

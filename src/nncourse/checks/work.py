@@ -32,6 +32,8 @@ class Work(Asker):
         self._replace = replace
         self.offered: list[str] = []
         self.rng = np.random.default_rng(seed)
+        self.standings: list[str] = []
+        self.shortfall: tuple[float, CheckFailed] | None = None  # the share of the points, and why
 
     def value(self, name: str) -> Answer:
         """A variable of the student's."""
@@ -62,6 +64,24 @@ class Work(Asker):
         if isinstance(otherwise, Mistake):
             raise otherwise.failure()
         raise CheckFailed(WRONG_VALUE, otherwise)
+
+    def report(
+        self, what: str, yours: float, baselines: Mapping[str, float], digits: int = 3
+    ) -> None:
+        """Show where a score stands among others, whether or not the check passes."""
+        rows = sorted([*baselines.items(), ("← yours", yours)], key=lambda row: row[1])
+        scores = [f"{score:,.{digits}f}" for _, score in rows]
+        width = max(map(len, scores))
+        lines = (f"    {s:>{width}}  {name}" for s, (name, _) in zip(scores, rows, strict=True))
+        self.standings.append("\n".join([f"{what}:", *lines]))
+
+    def award(self, share: float, why: Mistake) -> None:
+        """The answer earns at most this share of the points. The check goes on."""
+        if share < (self.shortfall[0] if self.shortfall else 1):
+            if share <= 0 or not self.lenient:
+                raise why.failure()
+            self._note_first_fault()
+            self.shortfall = share, why.failure()
 
     def expect_distinct(self, models: Iterable[Model]) -> None:
         """No two of the models are one object, or end in one."""

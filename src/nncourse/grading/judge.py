@@ -131,7 +131,8 @@ class Judge:
             return
         if self.private:  # the evidence could repeat a hidden plain test
             self.private_cells.add(cell)
-            worst = replace(worst, failure=CheckFailed(failure.name, failure.advice), hints=())
+            bare = CheckFailed(failure.name, failure.advice)
+            worst = replace(worst, failure=bare, hints=(), standings=())
         doubtful = bool(points) and (failure.name == CHECK_ERROR or self._over_limit)
         self.marks[cell] = Mark(
             worst.score(points),
