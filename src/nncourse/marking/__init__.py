@@ -1,0 +1,1 @@
+"""Marking by hand: the page, the marking sheets, and similar work."""
