@@ -19,6 +19,7 @@ from nncourse.course.source import load_assignment
 from nncourse.gradebook.lateness import LatePolicy, PerDayPenalty, unsettled_lateness
 from nncourse.gradebook.receipts import Receipts
 from nncourse.lms import download, unpack
+from nncourse.lms.class_list import sections
 from nncourse.lms.collect import collect
 from nncourse.lms.deadlines import set_handed_in
 from nncourse.lms.naming import sort_by_student
@@ -412,3 +413,24 @@ def test_times_are_read_in_the_courses_zone_and_never_guessed():
     }.items():
         with pytest.raises(CourseError, match=cause):
             policy.read(text)
+
+
+@pytest.mark.parametrize(
+    ("rosters", "expected"),
+    [
+        (["Student,ID,SIS User ID,Section\nAnn Lee,1,,Tue\nBo Ek,2,,"], {"ann-lee": "Tue"}),
+        (["Name,Email,Section\nAnn Lee,a@x,B\nAnn Lee,a@x,A"], {"ann-lee": "A and B"}),
+        (["First name,Last name,Email address,Groups\nAnn,Lee,a@x,Red"], {"ann-lee": "Red"}),
+        (
+            [MOODLE.replace("Status", "Group") + "Participant 7,Ann Lee,a@x,Red,,9,Yes,-,-"],
+            {"ann-lee": "Red"},
+        ),
+        (["Name,Section\nAnn Lee,A", "Name,Section\nAnn Lee,B"], {"ann-lee": "B"}),
+        (["Name,Section\nAnn Lee,A", "Name,Team\nAnn Lee,Red"], {"ann-lee": "A"}),
+        (["Name,Email\nAnn Lee,a@x"], {}),
+    ],
+)
+def test_sections_come_from_the_rosters(desk, rosters, expected):
+    for roster in rosters:
+        desk.collect({"Ann Lee.ipynb": work("ann")}, roster)
+    assert sections(desk.course) == expected

@@ -1,7 +1,7 @@
 """Join a roster, a download and the work already collected, student by student."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nncourse import CourseError
@@ -24,14 +24,15 @@ class Enrolled:
 
 def add_roster(course: Course, path: Path) -> dict[str, Person]:
     """Returns its people by student id."""
-    people = [row.person for row in read_roster(path).listed]
+    rows = read_roster(path).listed
     if not course.assignments():
         raise CourseError(f"{course.root} is not a course folder: it has no assignments.")
     with course.gradebook() as gradebook:
-        matches = Students(gradebook).identify(people)
+        matches = Students(gradebook).identify([row.person for row in rows])
         gradebook.db.commit()
-    add_to_class_list(course, (match.student for match in matches))
-    return {match.student: person for match, person in zip(matches, people, strict=True)}
+    listed = {match.student: row for match, row in zip(matches, rows, strict=True)}
+    add_to_class_list(course, listed)
+    return {student: row.person for student, row in listed.items()}
 
 
 def enrol(
@@ -87,7 +88,14 @@ def enrol(
     if roster:
         _note_groups(receipts, authors, owners, of_row, names_groups=any(r.groups for r in rows))
         receipts.listed.update(listed)
-        add_to_class_list(course, listed)
+        # In a translated worksheet, only a download that is named after a group shows it is one.
+        grouped = {
+            of_row[row.row].student: replace(row, group=found.group)
+            for found in authors.values()
+            for row in found.rows
+            if found.group in row.groups
+        }
+        add_to_class_list(course, listed | grouped)
         if roster.lms == "moodle":
             note_lms_deadlines(course, receipts, listed)
     return Enrolled(listed, {owners[h.key].student: h for h in hand_ins if h.key in owners})

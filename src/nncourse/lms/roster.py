@@ -1,6 +1,6 @@
 """Read a list of students: a Canvas gradebook, a Moodle grading worksheet or a plain table."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 from nncourse import CourseError
@@ -17,6 +17,7 @@ _HEADINGS = {
     "student_id": ("id", "studentid", "username", "login", "studentnumber", "idnumber"),
     "time": ("submittedat", "submitted", "handedin", "timestamp", "lastmodifiedsubmission"),
     "group": ("group", "groupname", "team"),
+    "section": ("section", "sections", "sectionname", "labsection", "tutorial", "groups"),
 }
 
 
@@ -28,6 +29,8 @@ class Listed:
     due: str  # their own deadline in Moodle, likewise
     groups: tuple[str, ...]  # the cells that may hold the name of their group
     label: str  # Moodle's word for a participant, which stands in for a hidden name
+    section: str
+    group: str  # only where the heading says that it is one
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ def read_roster(path: Path) -> Roster:
         lms, columns["lms_user_id"] = "canvas", columns.pop("student_id")
     elif moodle := worksheet_columns(path, table):
         lms, columns = "moodle", moodle
-    elif columns.keys() - {"time", "group"}:
+    elif columns.keys() - {"time", "group", "section"}:
         lms = ""
     else:
         raise CourseError(
@@ -54,7 +57,8 @@ def read_roster(path: Path) -> Roster:
             f"headed Name, Last name, Email or ID. It begins: {', '.join(table.header)[:200]}"
         )
 
-    listed: list[Listed] = []
+    headed_group = "group" in columns and columns["group"] == _columns(table.header).get("group")
+    listed: dict[int, Listed] = {}  # by line
     seen: dict[tuple[str, str], tuple[Person, int]] = {}
     for index, (line, row) in enumerate(zip(table.lines, table.rows, strict=True)):
         cells = {field: " ".join(row[column].split()) for field, column in columns.items()}
@@ -70,13 +74,16 @@ def read_roster(path: Path) -> Roster:
             other, other_line = seen.setdefault(key, (person, line))
             if other != person:
                 raise CourseError(f"{path}: rows {other_line} and {line} both have {key[1]!r}.")
-            if other_line != line:
-                break  # listed twice, say once for each section
+            if other_line != line:  # listed twice, say once for each section
+                first = listed[other_line]
+                both = {*first.section.split(" and "), cells.get("section", "")} - {""}
+                listed[other_line] = replace(first, section=" and ".join(sorted(both)))
+                break
         else:
-            listed.append(_listed(person, index, cells))
+            listed[line] = _listed(person, index, cells, headed_group)
     if not listed:
         raise CourseError(f"{path} lists no students.")
-    return Roster(path, lms, table, columns, listed)
+    return Roster(path, lms, table, columns, list(listed.values()))
 
 
 def _columns(header: Row) -> dict[str, int]:
@@ -93,7 +100,7 @@ def _is_header(row: Row) -> bool:
     return len(_columns(row)) + ("identifier" in map(folded, row)) > 1
 
 
-def _listed(person: Person, row: int, cells: dict[str, str]) -> Listed:
+def _listed(person: Person, row: int, cells: dict[str, str], headed_group: bool) -> Listed:
     time = cells.get("time", "")
     return Listed(
         person,
@@ -102,6 +109,8 @@ def _listed(person: Person, row: int, cells: dict[str, str]) -> Listed:
         due=extension(cells.get("status", "")) or cells.get("due", ""),
         groups=tuple(filter(None, {cells.get("group"), cells.get("marker")})),
         label=cells.get("alias", "").removesuffix(person.alias),
+        section=cells.get("section", ""),
+        group=cells["group"] if headed_group else "",
     )
 
 
