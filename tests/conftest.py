@@ -4,6 +4,8 @@ import shutil
 import pytest
 from hypothesis import HealthCheck, settings
 
+from nncourse.sandbox.probe import obstacle
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -12,6 +14,15 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "confined: needs a system that can confine submissions")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("confined") and obstacle():
+        pytest.skip(f"this system cannot confine submissions: {obstacle()}")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -13,7 +13,7 @@ import pytest
 from nncourse import CourseError
 from nncourse.grading import pool
 from nncourse.sandbox.restrictions import around
-from tests import lab, support
+from tests import kernels, lab, support
 
 PROBE = """
 import json, os, socket, subprocess
@@ -28,6 +28,8 @@ print(json.dumps({{name: attempt(code) for name, code in {attempts!r}.items()}})
 ALLOWED = {
     "own file": "assert open('notes.txt').read() == 'mine'",
     "scratch": "os.mkdir('d'); open('d/f', 'w').write('x'); os.rename('d/f', 'g')",
+    "a pool": "import multiprocessing\nwith multiprocessing.Pool(2) as p: p.map(abs, [1, 2])",
+    "joblib": "import joblib as j; j.Parallel(2)([j.delayed(abs)(1)] * 2)",
     "course data": "from nncourse.datasets import load_churn; load_churn()",
     "a library": "import sqlite3, sklearn.tree",
     "a program": "import sys; subprocess.run([sys.executable, '-c', 'import numpy'], check=True)",
@@ -98,10 +100,12 @@ def as_ordinary_user(folder):
     return [*private, *BECOME_NOBODY]
 
 
-@pytest.mark.parametrize("ordinary_user", [False, True])
-def test_a_submission_reaches_only_what_is_its_own(folder, ordinary_user):
-    if ordinary_user and os.geteuid() != 0:
-        pytest.skip("the other case already runs as an ordinary user")
+@pytest.mark.confined
+@pytest.mark.parametrize(
+    ("ordinary_user", "kernel"), [(False, "this"), (True, "this"), (True, "5.13")]
+)
+def test_a_submission_reaches_only_what_is_its_own(folder, ordinary_user, kernel):
+    ordinary_user = ordinary_user and os.geteuid() == 0  # anyone else is one already
     course, home = lab.make_course(folder / "course"), folder / "home"
     for path in course / "tests/test_it.py", course / ".git/HEAD", home / "secret":
         path.parent.mkdir()
@@ -124,6 +128,7 @@ def test_a_submission_reaches_only_what_is_its_own(folder, ordinary_user):
         support.submit(course, "other", "lab", lab.solved())
         prefix = as_ordinary_user(folder) if ordinary_user else []
         environment = {"HOME": str(home), "COURSE_SECRET": "hush"}
+        environment |= kernels.simulated(kernel, folder)
         support.run(course, *prefix, "nbgrader", "autograde", "lab", env=environment)
         # The control: without confinement, the same user reaches every one of them.
         control = support.run(
@@ -188,6 +193,7 @@ print(found > 0)
 """
 
 
+@pytest.mark.confined
 def test_the_only_way_to_a_mark_is_a_right_answer(tmp_path):
     course, blank = support.make_course(tmp_path, "00-warmup"), support.blank("00-warmup")
     wrong = support.with_answer(blank, "line", "def line(x, slope, intercept):\n    return x")
@@ -224,7 +230,7 @@ def test_without_confinement_grading_stops_until_the_risk_is_accepted(tmp_path, 
     support.submit(course, "crashes", "lab", lab.solved(root="import os; os._exit(1)"))
     support.submit(course, "loops", "lab", lab.solved(root="while True: pass"))
     monkeypatch.setattr(pool, "obstacle", lambda: "it is not Linux")
-    with pytest.raises(CourseError, match=r"not Linux.*c\.Grader\.confine = False"):
+    with pytest.raises(CourseError, match=r"(?s)not Linux.*container.*c\.Grader\.confine = False"):
         support.grade(course, "lab")
     assert not (course / "autograded").exists()
     marks = support.grade(course, "lab", confine=False, cell_seconds=4)

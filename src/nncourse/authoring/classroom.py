@@ -9,7 +9,7 @@ from nncourse.course.assignment import Assignment, Master, MasterCell
 from nncourse.course.folder import Course
 from nncourse.gradebook.records import Mark
 from nncourse.grading.trial import grade_notebooks
-from nncourse.sandbox.restrictions import obstacle
+from nncourse.sandbox.probe import obstacle
 
 Answers = Mapping[str, str]  # the source of each answer cell, by its id; the others stay blank
 Losses = dict[str, list[Mark]]  # the marks that fall short, by exercise

@@ -19,7 +19,7 @@ from nncourse.grading.confirming import UNTOUCHED
 from nncourse.lms.collect import collect
 from nncourse.lms.roster import read_roster
 from nncourse.reports.class_report import write_report
-from nncourse.sandbox.restrictions import obstacle
+from nncourse.sandbox.probe import obstacle
 from nncourse.spreadsheet import points
 from nncourse.workflow import export
 

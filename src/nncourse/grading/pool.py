@@ -18,7 +18,7 @@ import psutil
 from nncourse import CourseError
 from nncourse.grading.job import Breakdown, Job, Results
 from nncourse.notebook import code
-from nncourse.sandbox.restrictions import obstacle
+from nncourse.sandbox.probe import obstacle
 from nncourse.versions import differences
 
 # All that a confined submission learns of the instructor's environment.
@@ -144,15 +144,21 @@ def refuse_if_unfit(job: Job) -> None:
         raise CourseError(f"A worker refuses to grade, because on it {'; '.join(unlike)}.")
     if not job.method.confine:
         return
-    reason = obstacle()
     if not all(master.in_python for master in job.assignment.notebooks):
-        reason = "only Python notebooks can be confined"
-    if reason:
-        raise CourseError(
-            f"This system cannot confine the submissions: {reason}. To accept the risk of running "
-            "students' code with your own rights, put `c.Grader.confine = False` in "
-            "nbgrader_config.py."
+        problem = "Only Python notebooks can be confined. To"
+    elif reason := obstacle():
+        problem = (
+            f"This system cannot confine the submissions: {reason}.\n"
+            "Grade in nncourse's container, under Docker Desktop or a Podman machine, which bring "
+            "their own Linux: run `docker compose up` in nncourse's folder (see docs/install.md).\n"
+            "Or, to"
         )
+    else:
+        return
+    raise CourseError(
+        f"{problem} accept the risk of running students' code with your own rights, put "
+        "`c.Grader.confine = False` in nbgrader_config.py."
+    )
 
 
 def _worker_settings(job: Job) -> str:

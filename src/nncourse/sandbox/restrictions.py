@@ -1,54 +1,28 @@
 """Shut a process in, without root: Landlock for files and signals, seccomp for the rest."""
 
 import ctypes
-import errno
 import os
-import socket
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from nncourse import bundled
-from nncourse.sandbox.limits import Limits
+from nncourse.sandbox.supervisor import MOVES, SIGNALS, Supervisor
+from nncourse.sandbox.system_calls import Filter
 
-_LANDLOCK_WITH_SIGNALS = 6  # Linux 6.12
+if TYPE_CHECKING:
+    from nncourse.sandbox.limits import Limits
+
 _SYSTEM = """
     /usr /bin /lib /lib64 /etc/ld.so.cache /etc/localtime /etc/fonts /etc/alternatives
     /etc/mime.types /dev/urandom /dev/random /dev/zero /proc/cpuinfo /proc/meminfo
     /sys/devices/system/cpu
 """
 _PREFIX_PARTS = ("lib", "lib64", "bin", "share")
-# Networks, ways out of the process group, objects that outlive it, and uncounted memory.
-_REFUSED = """
-    socket connect bind io_uring_setup setsid setpgid unshare setns mount bpf perf_event_open
-    userfaultfd ptrace process_vm_readv process_vm_writev keyctl add_key request_key
-    shmget shmat shmctl msgget msgsnd msgrcv msgctl semget semop semtimedop semctl mq_open mq_unlink
-    memfd_create memfd_secret inotify_add_watch fanotify_init setpriority ioprio_set syslog
-"""
-_ON_ITSELF_ONLY = "prlimit64 sched_setaffinity sched_setscheduler sched_setparam sched_setattr"
-# Landlock does not guard a file's attributes. These do nothing, so that `shutil.copy` still works.
-_IGNORED = """
-    chmod fchmod fchmodat chown fchown lchown fchownat utime utimes utimensat futimesat
-    setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr
-"""
-# fchmodat2 and every later call, by number: libseccomp may be older than the kernel.
-_NEWEST_CALLS = range(452, 512)
-_SET_FILE_FLAGS = (0x40086602, 0x401C5820)  # FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR
-
-
-def obstacle() -> str:
-    """Why this system cannot confine a submission; empty if it can."""
-    if sys.platform != "linux":
-        return "it is not Linux"
-    import py_landlock
-
-    try:
-        version = py_landlock.get_abi_version()
-        import pyseccomp  # noqa: F401
-    except (py_landlock.LandlockError, OSError, RuntimeError) as error:
-        return f"it lacks Landlock or libseccomp ({error})"
-    return "its Linux kernel is older than 6.12" if version < _LANDLOCK_WITH_SIGNALS else ""
+_PR_SET_NO_NEW_PRIVS = 38
 
 
 class Restrictions:
@@ -56,7 +30,7 @@ class Restrictions:
 
     def __init__(self, hidden: Iterable[str], shared: Iterable[str]) -> None:
         """`shared` can be read even inside a `hidden` folder."""
-        import pyseccomp as seccomp
+        from py_landlock import AccessFs, RulesetAttr, Scope
 
         libraries: list[str | Path] = [
             Path(sys.prefix, "pyvenv.cfg"),
@@ -74,30 +48,40 @@ class Restrictions:
         ]
         secret = [Path(folder).resolve() for folder in hidden]
         readable = {p for path in wanted for p in around(Path(path), secret)}
-        self._readable = sorted(readable | set(map(Path, filter(os.path.exists, shared))))
+        readable |= set(map(Path, filter(os.path.exists, shared)))
 
-        self._calls = calls = seccomp.SyscallFilter(seccomp.ALLOW)
-        refuse = seccomp.ERRNO(errno.EPERM)
-        for name in _REFUSED.split():
-            calls.add_rule(refuse, name)
-        for name in _ON_ITSELF_ONLY.split():
-            calls.add_rule(refuse, name, seccomp.Arg(0, seccomp.NE, 0))
-        for name in _IGNORED.split():
-            calls.add_rule(seccomp.ERRNO(0), name)
-        for number in _NEWEST_CALLS:
-            calls.add_rule(seccomp.ERRNO(errno.ENOSYS), number)
-        for request in _SET_FILE_FLAGS:
-            calls.add_rule(refuse, "ioctl", seccomp.Arg(1, seccomp.MASKED_EQ, 2**32 - 1, request))
-        # A datagram socket can write to any named socket, even when made as one of a pair.
-        for kind in socket.SOCK_DGRAM, socket.SOCK_RAW:
-            calls.add_rule(refuse, "socketpair", seccomp.Arg(1, seccomp.MASKED_EQ, 0xF, kind))
-        calls.add_rule(seccomp.ERRNO(errno.EOPNOTSUPP), "fallocate")
+        # Ask for each later feature singly: some kernels lack one that their version promises.
+        files = AccessFs(AccessFs.REFER - 1)  # all that the first Landlock knew
+        for later in AccessFs.REFER, AccessFs.TRUNCATE:
+            files |= later if _landlock_accepts(files | later, 0) else 0
+        scope = Scope.SIGNAL if _landlock_accepts(files, Scope.SIGNAL) else 0
+        self._guarded = RulesetAttr(files, 0, scope)
 
-    def enter(self, scratch: Path, limits: Limits, address_space: int) -> None:
-        """There is no way back. The process must have one thread."""
+        read = AccessFs.READ_FILE | AccessFs.EXECUTE
+        self._rules = {
+            bytes(path): int(read | AccessFs.READ_DIR if path.is_dir() else read)
+            for path in [*readable, Path("/proc/self")]
+        }
+        self._rules[b"/dev/null"] = int(files & (read | AccessFs.WRITE_FILE | AccessFs.TRUNCATE))
+        self._in_scratch = int(files & ~(AccessFs.MAKE_CHAR | AccessFs.MAKE_BLOCK))
+
+        unguarded = [*(() if scope else SIGNALS)]
+        unguarded += () if AccessFs.TRUNCATE in files else ("truncate",)
+        # The first Landlock refuses every move between folders, even inside the scratch folder.
+        supervised = [*unguarded, *(() if AccessFs.REFER in files else MOVES)]
+        self._alone = Filter(also_refused=unguarded)
+        self._supervised = Filter(supervised=supervised) if supervised else None
+        self._supervisor = Supervisor(supervised) if supervised else None
+        self._libc = ctypes.CDLL(None, use_errno=True)
+
+    def supervise(self) -> None:
+        """Call in the process that made these, once it has forked. It may start a thread."""
+        if self._supervisor:
+            self._supervisor.start()
+
+    def enter(self, scratch: Path, limits: "Limits", address_space: int) -> None:
+        """There is no way back. The process must have one thread, and lead its own group."""
         import resource
-
-        from py_landlock import AccessFs, Landlock
 
         # The monitor enforces the limits. These are backstops for what happens between its looks.
         for limit, most in (
@@ -109,17 +93,39 @@ class Restrictions:
             hard = resource.getrlimit(limit)[1]
             most = most if hard == resource.RLIM_INFINITY else min(most, hard)
             resource.setrlimit(limit, (most, most))
+        self.shut_in(scratch)
 
-        read = AccessFs.READ_FILE | AccessFs.EXECUTE
-        devices = AccessFs.MAKE_CHAR | AccessFs.MAKE_BLOCK | AccessFs.IOCTL_DEV
-        rules = Landlock()
-        for path in [*self._readable, Path("/proc/self")]:
-            rules.add_path_rule(path, access=read | AccessFs.READ_DIR if path.is_dir() else read)
-        rules.add_path_rule(os.devnull, access=read | AccessFs.WRITE_FILE | AccessFs.TRUNCATE)
-        rules.add_path_rule(scratch, access=~devices)
-        rules.apply()
-        _drop_capabilities()
-        self._calls.load()
+    def shut_in(self, scratch: Path) -> None:
+        """As `enter`, without the limits."""
+        from py_landlock import PathBeneathAttr, add_rule, create_ruleset, restrict_self
+
+        ruleset = create_ruleset(self._guarded)
+        for path, access in [*self._rules.items(), (bytes(scratch), self._in_scratch)]:
+            descriptor = os.open(path, os.O_PATH)
+            add_rule(ruleset, PathBeneathAttr(access, descriptor))
+            os.close(descriptor)
+        self._drop_privileges()
+        restrict_self(ruleset, None)
+        os.close(ruleset)
+
+        listener = None
+        if self._supervised and self._supervisor:
+            # Linux allows one listener, and WSL's mirrored networking takes it.
+            with suppress(OSError):
+                listener = self._supervised.load(listen=True)
+            self._supervisor.hand_over(listener, scratch)
+        if listener is None:
+            self._alone.load()
+
+    def _drop_privileges(self) -> None:
+        """Leave root no more power than any other user, and no program a way to gain any."""
+        version_3_for_this_process = (ctypes.c_uint32 * 2)(0x20080522, 0)
+        none = (ctypes.c_uint32 * 6)()
+        one, zero = ctypes.c_ulong(1), ctypes.c_ulong(0)
+        if self._libc.capset(version_3_for_this_process, none) or self._libc.prctl(
+            _PR_SET_NO_NEW_PRIVS, one, zero, zero, zero
+        ):
+            raise OSError(ctypes.get_errno(), "cannot drop privileges")
 
 
 def around(path: Path, secret: list[Path]) -> Iterator[Path]:
@@ -135,9 +141,11 @@ def around(path: Path, secret: list[Path]) -> Iterator[Path]:
             yield from around(child, secret)
 
 
-def _drop_capabilities() -> None:
-    """Leave root no more power than any other user."""
-    version_3_for_this_process = (ctypes.c_uint32 * 2)(0x20080522, 0)
-    none = (ctypes.c_uint32 * 6)()
-    if ctypes.CDLL(None, use_errno=True).capset(version_3_for_this_process, none):
-        raise OSError(ctypes.get_errno(), "cannot drop capabilities")
+def _landlock_accepts(files: int, scope: int) -> bool:
+    from py_landlock import RulesetAttr, RulesetError, create_ruleset
+
+    try:
+        os.close(create_ruleset(RulesetAttr(files, 0, scope)))
+    except RulesetError:
+        return False
+    return True

@@ -8,12 +8,14 @@ import ast
 import asyncio
 import base64
 import ctypes
+import functools
 import gc
 import importlib
 import inspect
 import io
 import linecache
 import mmap
+import multiprocessing
 import os
 import random
 import socket
@@ -88,6 +90,7 @@ class Shell(InteractiveShell):
 
             describe_drawing(lambda: sys.modules["matplotlib.pyplot"].plot([0, 1]))
         _use_nameless_semaphores()
+        _start_processes_by_forking()
         shell.outputs, shell.execution_count = Outputs(), 0
         return shell
 
@@ -209,6 +212,13 @@ def _use_nameless_semaphores() -> None:
             return named._rebuild(address, kind, most, None)
 
     _multiprocessing.SemLock = Nameless
+
+
+def _start_processes_by_forking() -> None:
+    """The default from Python 3.14 needs a socket, and cannot find a notebook's functions."""
+    choose = functools.partial(multiprocessing.set_start_method, force=True)
+    choose("fork")
+    multiprocessing.set_start_method = choose  # a notebook may still make its own choice
 
 
 def _has_room(megabytes: int) -> bool:
