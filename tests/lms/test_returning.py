@@ -8,7 +8,7 @@ import pytest
 from nbconvert.filters import markdown2html
 
 from nncourse.lms.returning import FORMATS
-from nncourse.reports.markup import prose
+from nncourse.notebook.markup import prose
 
 PAGE = f"""<html><head><style>p {{ color: red }}</style></head><body>
 <h1>Feedback on warmup</h1>

@@ -11,8 +11,8 @@ from nncourse.course.folder import Course
 from nncourse.files import EXCHANGE_FILES, digest, write_whole
 from nncourse.gradebook.marks import StudentMarks, read_marks
 from nncourse.gradebook.questions import questions
+from nncourse.notebook.markup import code_colours
 from nncourse.reports.feedback_page import feedback_page
-from nncourse.reports.markup import code_colours
 from nncourse.reports.pages import template
 
 

@@ -14,9 +14,9 @@ from nncourse.gradebook.marks import StudentMarks
 from nncourse.gradebook.questions import Question
 from nncourse.gradebook.records import Record
 from nncourse.grading.graded_notebook import MARKERS_ONLY, PRIVATE_OUTPUT
+from nncourse.notebook import markup
 from nncourse.notebook.code import syntax_error
 from nncourse.notebook.outputs import Output, Outputs, as_text, first_error
-from nncourse.reports import markup
 from nncourse.reports.diagnosis import Diagnosis
 
 _PLAIN_ASSERT = re.compile(r"^\s*assert", re.MULTILINE)

@@ -4,9 +4,10 @@ import html
 import re
 from collections.abc import Mapping
 from functools import lru_cache
+from xml.etree import ElementTree
 
 import nh3
-from latex2mathml.converter import convert as latex_to_mathml
+from latex2mathml.converter import convert_to_element
 from markupsafe import Markup
 from nbconvert.filters import strip_ansi
 from pygments import highlight
@@ -71,10 +72,13 @@ def _typeset(markup: str) -> Markup:
     def replace(found: re.Match[str]) -> str:
         if not (tex := found[2] or found[3]) or len(tex) > 5000:
             return found[0]
+        known = html.unescape(tex).replace("{aligned}", "{align*}")
         try:
-            mathml = latex_to_mathml(html.unescape(tex), display="block" if found[2] else "inline")
+            tree = convert_to_element(known, display="block" if found[2] else "inline")
         except Exception:  # the converter has no common base class for bad TeX
             return found[0]
+        # The converter's own text leaves a `<` unescaped. Its tree spells symbols as entities.
+        mathml = ElementTree.tostring(tree, "unicode").replace("&amp;#x", "&#x")
         as_typed = html.escape(html.unescape(tex))
         return _mathml_cleaner.clean(mathml).replace("<math", f'<math alttext="{as_typed}"', 1)
 
