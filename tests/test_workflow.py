@@ -128,12 +128,14 @@ def test_marks_are_not_exported_without_a_maximum(canvas, row):
 def test_anonymous_canvas_work_keeps_its_marking_when_it_is_named(canvas):
     nncourse("grade", NAME, download({"anon_x1Y2z_950_warmup.ipynb": RIGHT}), status=1)
     mark_by_hand("student-anon-x1y2z")
+    nncourse("excuse", NAME, "student-anon-x1y2z", "--penalty")
     Path("list.csv").write_text(CANVAS.replace("EX", ""), encoding="utf-8")
     assert "Post the assignment's grades" in nncourse("export", NAME, "list.csv")
     named = download({"absental_14_950_warmup.ipynb": RIGHT})
     nncourse("grade", NAME, named, "--roster", "list.csv", status=1)
     nncourse("export", NAME, "list.csv")
     assert column(f"exports/{NAME}-canvas.csv", "ID", "Lab 0: Warm-up (8)")["14"] == "18"
+    nncourse("excuse", NAME, "al-absent", "--penalty", "--undo")  # the waiver has moved too
 
 
 def test_a_run_that_is_refused_changes_nothing(canvas):
@@ -180,6 +182,71 @@ def test_a_late_canvas_mark_waits_for_its_time(canvas):
     nncourse("extend", NAME, "sam@example.edu", "1")
     assert exported()["sam-sample"] == "8.1"
     assert "No student" in nncourse("extend", NAME, "nobody", "1", status=1)
+
+
+def sent_to_canvas(*options):
+    nncourse("export", NAME, "list.csv", *options)
+    marks = column(f"exports/{NAME}-canvas.csv", "ID", "Lab 0: Warm-up (8)")
+    return {user: mark for user, mark in marks.items() if user}
+
+
+def test_provisional_feedback_goes_out_early_and_is_replaced(canvas):
+    sam = "samplesam_LATE_12_901_warmup-feedback.ipynb"
+    assert sent_to_canvas("--provisional") == {"11": "18"}
+    with zipfile.ZipFile(f"exports/{NAME}-feedback.zip") as archive:
+        labelled = {name: b"Provisional" in archive.read(name) for name in archive.namelist()}
+    assert labelled == {sam: True, "ngjrzoë_11_900_warmup-feedback.ipynb": False}
+
+    mark_by_hand("sam-sample")
+    assert sent_to_canvas() == {"11": "18", "12": "18"}
+    with zipfile.ZipFile(f"exports/{NAME}-changes-1-feedback.zip") as archive:
+        assert archive.namelist() == [sam] and b"Provisional" not in archive.read(sam)
+
+
+def test_an_excuse_is_honoured_everywhere_until_it_is_undone(canvas):
+    def in_term():
+        nncourse("term")
+        return column("exports/term.csv", "student_id", NAME)
+
+    assert "is not excused" in nncourse("excuse", NAME, "Sam Sample", "--undo", status=1)
+    for who in "Sam Sample", "zoe@example.edu":
+        nncourse("excuse", NAME, who)
+    assert "You are excused" in Path(f"feedback/zoe-ng-jr/{NAME}/warmup.html").read_text("utf-8")
+    later = download({"samplesam_12_999_warmup.ipynb": RIGHT + " "})
+    nncourse("grade", NAME, later, "--roster", "list.csv", status=1)
+    report = Path(f"reports/{NAME}.html").read_text("utf-8")
+    assert report.count(">excused<") == 2 and "Awaiting a manual mark" not in report
+    assert sent_to_canvas() == {"11": "EX", "12": "EX"}
+    excused = dict.fromkeys(["zoe-ng-jr", "sam-sample", "al-absent"], "excused")  # Al, in Canvas
+    assert in_term() == excused | {"bo-broken": "not final"}
+    nncourse("export", NAME)
+    assert column(f"exports/{NAME}-marks.csv", "student_id", "score")["zoe-ng-jr"] == ""
+    run(Path.cwd(), "nbgrader", "export")
+    assert set(column("grades.csv", "student_id", "score").values()) == {""}
+
+    # By now Canvas's gradebook shows the excuses that it was sent.
+    Path("list.csv").write_text(CANVAS.replace(".00,,", ".00,EX,"), encoding="utf-8")
+    for who in "Sam Sample", "zoe@example.edu":
+        nncourse("excuse", NAME, who, "--undo")
+    assert sent_to_canvas() == {"11": "18", "12": ""}
+    assert in_term().items() >= {"zoe-ng-jr": "9", "sam-sample": "not final"}.items()
+
+
+def test_a_waiver_settles_a_late_mark_and_survives_new_work(canvas):
+    mark_by_hand("sam-sample")
+    nncourse("due", NAME, "2030-01-31 12:00 UTC")
+    configure("c.PerDayPenalty.percent_per_day = 10")
+    nncourse("excuse", NAME, "Sam Sample", "--penalty")
+    assert sent_to_canvas()["12"] == "18"
+    nncourse("grade", NAME, download({"samplesam_LATE_12_999_x.ipynb": RIGHT + " "}), status=1)
+    nncourse("handed-in", NAME, "Sam Sample", "2030-02-01 12:01 UTC")
+    assert sent_to_canvas()["12"] == "18"
+    assert "late penalty waived" in Path(f"reports/{NAME}.html").read_text("utf-8")
+    nncourse("excuse", NAME, "Sam Sample", "--penalty", "--undo")
+    assert sent_to_canvas()["12"] == "14.4"
+    assert "leaves <strong>7.2" in Path(f"feedback/sam-sample/{NAME}/warmup.html").read_text(
+        "utf-8"
+    )
 
 
 def test_an_extension_kept_on_an_empty_submission_counts(canvas):
@@ -256,6 +323,8 @@ def test_moodle_groups_overrides_and_extensions(tmp_path, monkeypatch):
     told = nncourse("grade", NAME, download(files), "--roster", "list.csv")
     assert "cannot be read" in told
     assert "different deadlines" in told
+    nncourse("export", NAME, "list.csv", "--provisional")
+    assert [name.split("_")[0] for name in returned()] == ["ann", "bob", "cy", "di"]
     for student in "ann", "cy", "di", "ed", "flo":
         mark_by_hand(student)
 
@@ -272,7 +341,7 @@ def test_moodle_groups_overrides_and_extensions(tmp_path, monkeypatch):
     nncourse("extend", NAME, "ed", "0")
     nncourse("extend", NAME, "gus", "5")
     assert exported() == settled | {"ed": "50", "flo": "100", "gus": "100"}
-    assert Path(f"exports/{NAME}-changes-1-moodle.csv").read_text("utf-8").splitlines()[:2] == [
+    assert Path(f"exports/{NAME}-changes-2-moodle.csv").read_text("utf-8").splitlines()[:2] == [
         "ID,Name,E-Mail,Bewertung,Bestwertung,Bewertet",
         'Teilnehmer/in5,ed,ed@example.edu,50,"100,00",2099-01-01 00:00',
     ]
@@ -283,7 +352,14 @@ def test_moodle_groups_overrides_and_extensions(tmp_path, monkeypatch):
     run(Path.cwd(), "nbgrader", "export")
     assert column("grades.csv", "student_id", "score")["bob"] == "4.5"
     nncourse("report", NAME)
-    assert "Handed in nothing" not in Path(f"reports/{NAME}.html").read_text("utf-8")
+    report = Path(f"reports/{NAME}.html").read_text("utf-8")
+    assert "Handed in nothing" not in report and "<bdi>Gemischt</bdi></th>" in report
+
+    # A waiver is for the group's work, and an excuse for one member.
+    nncourse("excuse", NAME, "bob", "--penalty")
+    nncourse("excuse", NAME, "ann")
+    assert "Excused: ann. Moodle" in nncourse("export", NAME, "list.csv")
+    assert exported()["bob"] == "100" and "ann" not in exported()
 
 
 def test_nbgraders_exchange_and_zip_collect_still_work(tmp_path, monkeypatch):

@@ -1,8 +1,10 @@
 """Files in memory: their digests, and writing them so that a crash leaves none half written."""
 
 import hashlib
+import io
 import os
 import secrets
+import zipfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,6 +25,15 @@ def digest(*parts: str | bytes) -> str:
 
 def digest_files(files: Files) -> str:
     return digest(*(part for name in sorted(files) for part in (name, files[name])))
+
+
+def zipped(files: Files) -> bytes:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name in sorted(files):
+            # With no date, the same files give the same bytes.
+            archive.writestr(zipfile.ZipInfo(name), files[name], zipfile.ZIP_DEFLATED)
+    return packed.getvalue()
 
 
 def write_whole(path: Path, content: bytes, mode: int | None = None) -> None:

@@ -6,8 +6,8 @@ from nncourse.course.assignment import Assignment
 from nncourse.course.folder import Course
 from nncourse.grading.coordinator import grade_class
 from nncourse.grading.progress import printable
+from nncourse.lms import deadlines
 from nncourse.lms.collect import collect
-from nncourse.lms.deadlines import set_handed_in
 from nncourse.lms.export import Export
 from nncourse.lms.notes import intake_notes
 from nncourse.lms.roster import read_roster
@@ -29,7 +29,16 @@ def grade_download(
 def grade_with_time(course: Course, assignment: Assignment, who: str, when: str) -> list[str]:
     """Record when a student handed in. Returns their id if they could not be graded."""
     with course.lock(assignment.name):
-        return _grade_collected(course, assignment, set_handed_in(course, assignment, who, when))
+        student = deadlines.set_handed_in(course, assignment, who, when)
+        return _grade_collected(course, assignment, student)
+
+
+def excuse(course: Course, assignment: Assignment, who: str, penalty: bool, undo: bool) -> str:
+    with course.lock(assignment.name):
+        done = deadlines.excuse(course, assignment, who, penalty, undo)
+        if course.students(assignment.name):
+            write_report(course, assignment)  # and the feedback that has changed
+    return done
 
 
 def _grade_collected(course: Course, assignment: Assignment, students: str = "*") -> list[str]:
@@ -51,9 +60,10 @@ def export(
     worksheet: Path | None = None,
     column: str = "",
     out_of: float | None = None,
+    provisional: bool = False,
 ) -> None:
     with course.lock(assignment.name):
         roster = read_roster(worksheet) if worksheet else None
         pending = Export(course, assignment, roster, column, out_of)
         write_feedback(course, assignment)
-        pending.write()
+        pending.write(provisional)

@@ -1,10 +1,8 @@
 """Pack what a student needs to work without this repository, and nothing that they must not see."""
 
 import base64
-import io
 import json
 import re
-import zipfile
 from collections.abc import Mapping
 from importlib.metadata import distribution, metadata
 from pathlib import Path
@@ -15,7 +13,7 @@ from nncourse import bundled
 from nncourse.authoring.packing import self_contained, student_package
 from nncourse.course.assignment import Assignment
 from nncourse.doctor import VERSIONS_FILE
-from nncourse.files import Files, digest, write_whole
+from nncourse.files import Files, digest, write_whole, zipped
 from nncourse.notebook.sanitise import markdown_to_html
 from nncourse.versions import LIBRARIES, installed_versions
 
@@ -93,11 +91,9 @@ def write_handout(
             packed = self_contained(content, assignment) if file in runnable else content
             files[f"{assignment.name}/{file}"] = packed
 
-    name, zipped = _name([assignment.name for assignment in assignments]), io.BytesIO()
-    with zipfile.ZipFile(zipped, "w") as archive:
-        for file, content in sorted(files.items()):
-            archive.writestr(f"{name}/{file}", content, zipfile.ZIP_DEFLATED)
-    write_whole(path := folder / f"{name}.zip", zipped.getvalue())
+    name = _name([assignment.name for assignment in assignments])
+    in_folder = {f"{name}/{file}": content for file, content in files.items()}
+    write_whole(path := folder / f"{name}.zip", zipped(in_folder))
     return path
 
 

@@ -58,7 +58,14 @@ def grade(assignment: str, download: Path, roster: Path | None) -> None:
     type=click.FloatRange(0, 10**6, min_open=True),
     help="The assignment's points in the LMS, if WORKSHEET does not say.",
 )
-def export(assignment: str, worksheet: Path | None, column: str, out_of: float | None) -> None:
+@click.option(
+    "--provisional",
+    is_flag=True,
+    help="Also pack the feedback of work that you have yet to mark, labelled as provisional.",
+)
+def export(
+    assignment: str, worksheet: Path | None, column: str, out_of: float | None, provisional: bool
+) -> None:
     """Write marks and feedback to exports/, ready to upload.
 
     WORKSHEET is the Canvas gradebook or Moodle grading worksheet that you downloaded. Without it,
@@ -69,7 +76,7 @@ def export(assignment: str, worksheet: Path | None, column: str, out_of: float |
 
     if (column or out_of) and not worksheet:
         raise click.UsageError("--column and --out-of need a WORKSHEET.")
-    workflow.export(*_load(assignment), worksheet, column, out_of)
+    workflow.export(*_load(assignment), worksheet, column, out_of, provisional)
 
 
 @click.command()
@@ -115,6 +122,22 @@ def extend(assignment: str, student: str, days: float) -> None:
     click.echo(deadlines.extend(*_load(assignment), student, days))
 
 
+@click.command()
+@_assignment
+@click.argument("student")
+@click.option("--penalty", is_flag=True, help="Only waive the late penalty: the mark still counts.")
+@click.option("--undo", is_flag=True, help="Take back the excuse, or with --penalty the waiver.")
+def excuse(assignment: str, student: str, penalty: bool, undo: bool) -> None:
+    """Excuse a student from an assignment, or waive their late penalty.
+
+    An excused assignment is left out of the student's total for the term. STUDENT is as for
+    `extend`. Export again to tell the LMS.
+    """
+    from nncourse import workflow
+
+    click.echo(workflow.excuse(*_load(assignment), student, penalty, undo))
+
+
 @click.command("handed-in")
 @_assignment
 @click.argument("student")
@@ -142,4 +165,49 @@ def report(assignment: str) -> None:
     click.echo(f"Class report: {write_report(*_load(assignment))}")
 
 
-COMMANDS: list[click.Command] = [grade, report, export, roster, due, extend, handed_in]
+def _weights(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
+    from nncourse.spreadsheet import read_number
+
+    weights: dict[str, float] = {}
+    for text in given:
+        name, _equals, number = text.rpartition("=")
+        if not name or (weight := read_number(number)) is None:
+            raise click.BadParameter(f"{text!r} is not like 01-neurons=2, with a number from 0 up.")
+        if weights.setdefault(name, weight) != weight:
+            raise click.BadParameter(f"{name} is given two weights.")
+    return weights
+
+
+@click.command()
+@click.option(
+    "--weight",
+    "weights",
+    metavar="ASSIGNMENT=NUMBER",
+    multiple=True,
+    callback=_weights,
+    help="Repeat it for each assignment. 0 leaves one out. Once any is above 0, those that you do "
+    "not name weigh 1. Until then, each weighs its points.",
+)
+@click.option(
+    "--drop-lowest",
+    type=click.IntRange(0),
+    default=0,
+    help="Leave out this many of each student's lowest percentages.",
+)
+@click.option(
+    "--missing-as-zero",
+    is_flag=True,
+    help="Count overdue work as 0 even where it may have come under another name.",
+)
+def term(weights: dict[str, float], drop_lowest: int, missing_as_zero: bool) -> None:
+    """Write every student's marks and total to exports/term.csv.
+
+    A student has a total once every mark that counts is final. Missing work counts as 0, and
+    their row says so. 00-warmup is practice, and counts only if you give it a weight.
+    """
+    from nncourse.reports.term import write_term
+
+    write_term(this_course(), weights, drop_lowest, missing_as_zero)
+
+
+COMMANDS = [grade, report, export, term, roster, due, extend, excuse, handed_in]

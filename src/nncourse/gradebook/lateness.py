@@ -98,7 +98,7 @@ def _with_colon(text: str) -> str:
 
 @dataclass(frozen=True)
 class _Timing:
-    """One graded submission's."""
+    """One graded submission's, unless its penalty is waived."""
 
     handed_in: datetime | None
     due: datetime  # the assignment's
@@ -133,10 +133,19 @@ def _timings(gradebook: api.Gradebook, assignment: str, receipts: Receipts) -> d
     extensions = {s: timedelta(days=r.extra_days) for s, r in receipts.students.items()}
     extensions |= {row.student_id: row.extension for row in graded if row.extension}
     for student, time, _, due in graded:
+        if receipts.is_waived(student):
+            continue
         receipt = receipts.students.get(student) or Receipt()
         extension = max(extensions.get(s, timedelta()) for s in [student, *receipt.members])
         timings[student] = _Timing(time, due, extension, receipt)
     return timings
+
+
+def own_deadline(due: datetime | None, receipt: Receipt) -> datetime | None:
+    """For a student who has handed in nothing yet."""
+    if due is None:
+        return receipt.lms_due
+    return _Timing(None, due, timedelta(days=receipt.extra_days), receipt).deadline
 
 
 def seconds_late(course: Course, gradebook: api.Gradebook, assignment: str) -> dict[str, float]:
@@ -165,6 +174,8 @@ def unsettled_lateness(course: Course, assignment: str) -> dict[str, str]:
     extend = f"`nncourse extend {assignment} STUDENT DAYS`"
     for student, receipt in receipts.students.items():
         folder = receipts.folder(student)
+        if receipts.is_waived(student):
+            continue
         if receipt.late and not due:
             unsettled[student] = "Canvas marks this work late. Set the deadline: `nncourse due`."
         elif not (due and receipt.versions and folder.exists()):

@@ -10,6 +10,7 @@ from nncourse.course.folder import Course
 from nncourse.course.submitted import read_submission
 from nncourse.gradebook.lateness import LatePolicy, seconds_late, unsettled_lateness
 from nncourse.gradebook.queries import cell_rows
+from nncourse.gradebook.receipts import Receipts
 from nncourse.gradebook.records import Mark, Record
 from nncourse.gradebook.regrading import Regrading
 
@@ -28,6 +29,7 @@ class StudentMarks:
     out_of_date: bool = False  # the work, the source or the libraries changed after grading
     lateness_unsettled: bool = False
     handed_in_again: bool = False  # set by an export whose list shows newer work in the LMS
+    excused: bool = False  # the work counts for nobody; a group's may count for some members only
 
     @property
     def score(self) -> float:
@@ -63,6 +65,12 @@ class StudentMarks:
         }
         return next((reason for reason, applies in reasons.items() if applies), "")
 
+    @property
+    def provisional(self) -> bool:
+        """Whether the mark lacks only a person's marking, so that feedback may go out early."""
+        doubts = self.handed_in_again or self.out_of_date or self.lateness_unsettled
+        return self.graded and bool(self.awaiting) and not doubts
+
     def mark(self, cell: CellKey) -> Mark | None:
         """The grader's own verdict, whatever a person has made of it."""
         notebook, name = cell
@@ -87,6 +95,9 @@ def read_marks(
     found |= _from_gradebook(course, assignment)
     for student in found.keys() & unsettled_lateness(course, name).keys():
         found[student].lateness_unsettled = True
+    receipts = Receipts(course, name)
+    for student, marks in found.items():
+        marks.excused = all(map(receipts.is_excused, receipts.authors(student)))
     regrading = Regrading(assignment)
     for student in found.keys() & course.graded_students(name, pattern):
         submitted = read_submission(course, student, name)

@@ -53,6 +53,10 @@ class _Stored(BaseModel):
     listed: set[str] = set()  # the students on this assignment's rosters
     exported: dict[str, str] = {}  # each mark and page as it was last exported for the LMS
     corrections: int = 0  # how many later exports have changed any of those
+    excused: dict[str, bool] = {}  # from `nncourse excuse`; False once it is undone
+    excused_in_lms: set[str] = set()  # as the Canvas gradebook of the last export had it
+    waived: set[str] = set()  # their work has no late penalty
+    handed_in_lms: set[str] = set()  # a roster gave a time of hand-in for them
 
 
 class Receipts:
@@ -67,13 +71,26 @@ class Receipts:
         except ValidationError as error:
             raise CourseError(
                 f"{self._path} is damaged. Restore it from a backup; or delete it, grade the "
-                "download again, and repeat any `nncourse extend` given before the work came."
+                "download again, and repeat any `nncourse extend` and `nncourse excuse`."
             ) from error
         self.students, self.strays = self._stored.students, self._stored.strays
         self.listed, self.exported = self._stored.listed, self._stored.exported
+        self.excuses, self.excused_in_lms = self._stored.excused, self._stored.excused_in_lms
+        self.waived, self.handed_in_lms = self._stored.waived, self._stored.handed_in_lms
 
     def of(self, student: str) -> Receipt:
         return self.students.setdefault(student, Receipt())
+
+    def is_excused(self, student: str) -> bool:
+        return self.excuses.get(student, student in self.excused_in_lms)
+
+    def authors(self, student: str) -> list[str]:
+        """Everyone who shares the work that is filed under this id."""
+        return [student, *self.students[student].members] if student in self.students else [student]
+
+    def is_waived(self, student: str) -> bool:
+        """Like an extension, a waiver for one member of a group counts for its work."""
+        return not self.waived.isdisjoint(self.authors(student))
 
     def filed_under(self) -> dict[str, str]:
         """For each member of a group, the fellow member under whose id its work and marks are."""

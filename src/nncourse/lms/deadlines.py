@@ -1,4 +1,4 @@
-"""Set due dates, extensions and times of hand-in."""
+"""Set due dates, extensions and times of hand-in; excuse students and waive penalties."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -55,6 +55,32 @@ def extend(course: Course, assignment: Assignment, who: str, days: float) -> str
     return f"For {whom}, {name} is due on {policy.show(due + timedelta(days=days))}."
 
 
+def excuse(course: Course, assignment: Assignment, who: str, penalty: bool, undo: bool) -> str:
+    """From the whole assignment, or from its late `penalty` alone."""
+    name = assignment.name
+    with course.lock(name), course.gradebook() as gradebook:
+        student, receipts = Students(gradebook).find(who), Receipts(course, name)
+        owner = receipts.filed_under().get(student, student)
+        group = receipts.authors(owner)
+        whom = f"the group {receipts.of(owner).group}" if group[1:] else student
+        if undo and penalty and not receipts.is_waived(owner):
+            raise CourseError(f"No late penalty of {whom} is waived in {name}.")
+        if undo and not penalty and not receipts.is_excused(student):
+            hint = " To undo their waiver, add --penalty." if receipts.is_waived(owner) else ""
+            raise CourseError(f"{student} is not excused from {name}.{hint}")
+        if not penalty:
+            receipts.excuses[student] = not undo
+        elif undo:
+            receipts.waived.difference_update(group)
+        else:
+            receipts.waived.add(student)
+        receipts.save()
+        refresh_late_penalties(course, gradebook, name)
+    if penalty:
+        return f"For {whom}, lateness in {name} {'counts again' if undo else 'costs nothing'}."
+    return f"{student} is {'no longer ' if undo else ''}excused from {name}."
+
+
 def set_handed_in(course: Course, assignment: Assignment, who: str, when: str) -> str:
     """Returns the id that the work is under. The gradebook learns the time when it is graded."""
     time = LatePolicy(course.config).read(when)
@@ -74,8 +100,8 @@ def set_handed_in(course: Course, assignment: Assignment, who: str, when: str) -
 def note_lms_deadlines(course: Course, receipts: Receipts, listed: dict[str, Listed]) -> None:
     """Keep the extensions and overrides that a Moodle worksheet shows."""
     read = cache(LatePolicy(course.config).read)
-    for student in receipts.students.keys() & listed.keys():
-        receipt = receipts.students[student]
+    for student in [s for s, row in listed.items() if row.due or s in receipts.students]:
+        receipt = receipts.of(student)
         written = {listed[s].due for s in [student, *receipt.members] if s in listed}
         due, doubt = _lms_deadline(written, receipt, read)
         if (due, doubt) != (receipt.lms_due, receipt.due_doubt):

@@ -12,7 +12,7 @@ from nncourse.lms.class_list import add_to_class_list, class_list
 from nncourse.lms.deadlines import note_lms_deadlines
 from nncourse.lms.naming import HandIn, as_collected
 from nncourse.lms.people import Match, Person, Students, folded
-from nncourse.lms.refile import forget_if_unused, refile
+from nncourse.lms.refile import forget_if_unused, pass_on_excuses, refile
 from nncourse.lms.roster import Listed, Roster, read_roster
 
 
@@ -43,7 +43,7 @@ def enrol(
     hand_ins: list[HandIn],
 ) -> Enrolled:
     """Work that is filed under the wrong id moves to the student whose it proves to be."""
-    rows = roster.listed if roster else []
+    rows, known = roster.listed if roster else [], class_list(course)
     with course.gradebook() as gradebook:
         students = Students(gradebook)
         work, filed = _all_work(receipts, students, hand_ins)
@@ -63,7 +63,7 @@ def enrol(
             unlisted = [h for h in work.values() if h.lms == "moodle" and h.key not in owners]
             owners |= _identify(students, unlisted, filed, listed)
         rest = [hand_in for hand_in in hand_ins if hand_in.key not in owners]
-        if rows or class_list(course):  # `instructions.pdf` is no student's
+        if rows or known:  # `instructions.pdf` is no student's
             rest = [h for h in rest if not h.loose_documents or students.knows(h.person)]
         taken = [match.student for key, match in owners.items() if work[key].uploads]
         owners |= _identify(students, rest, filed, taken)
@@ -74,6 +74,8 @@ def enrol(
             if old != new:
                 refile(course, gradebook, assignment, receipts, old, new)
                 if old not in listed:
+                    if old not in known:
+                        pass_on_excuses(receipts, old, new)
                     forget_if_unused(course, gradebook, old)
         gradebook.db.commit()
 
@@ -88,6 +90,7 @@ def enrol(
     if roster:
         _note_groups(receipts, authors, owners, of_row, names_groups=any(r.groups for r in rows))
         receipts.listed.update(listed)
+        receipts.handed_in_lms.update(student for student, row in listed.items() if row.time)
         # In a translated worksheet, only a download that is named after a group shows it is one.
         grouped = {
             of_row[row.row].student: replace(row, group=found.group)

@@ -20,6 +20,13 @@ _COLUMNS = (
 )
 
 
+def source_if_any(course: Course, name: str) -> Assignment:
+    """Empty where the source is gone, so that the gradebook is all there is to go by."""
+    if name in course.assignments():
+        return load_assignment(course, name)
+    return Assignment(name, (), {}, "")
+
+
 class SafeCsvExport(CsvExportPlugin):
     def export(self, gradebook: api.Gradebook) -> None:
         course = Course(self.config, self.parent.coursedir, self.log)
@@ -40,18 +47,16 @@ class SafeCsvExport(CsvExportPlugin):
         self, course: Course, gradebook: api.Gradebook, assignment: api.Assignment
     ) -> Iterator[list[object]]:
         name, wanted = assignment.name, set(map(str, self.student))
-        if name in course.assignments():
-            source = load_assignment(course, name)
-        else:  # its source is gone, so the gradebook is all there is to go by
-            source = Assignment(name, (), {}, "")
-        marks = Receipts(course, name).with_members(read_marks(course, source))
+        receipts = Receipts(course, name)
+        marks = receipts.with_members(read_marks(course, source_if_any(course, name)))
         times = {row.student_id: row.timestamp for row in assignment.submissions}
         for student in gradebook.students:
             if wanted and student.id not in wanted:
                 continue
             numbers: list[float | None] = [0.0] * 3  # nbgrader's mark for handing in nothing
-            if (result := marks.get(student.id)) and result.not_final:
-                self.log.warning("No mark for %s in %s: %s", student.id, name, result.not_final)
+            result, excused = marks.get(student.id), receipts.is_excused(student.id)
+            if reason := "excused" if excused else result and result.not_final:
+                self.log.warning("No mark for %s in %s: %s", student.id, name, reason)
                 numbers = [None] * 3
             elif result:
                 numbers = [sum(result.scores.values()), result.late_penalty, result.score]

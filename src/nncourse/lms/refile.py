@@ -49,6 +49,16 @@ def refile(
     receipts.save()
 
 
+def pass_on_excuses(receipts: Receipts, old: str, new: str) -> None:
+    """They are a person's, so they follow the work only where both ids are that person's."""
+    if old in receipts.excuses:
+        receipts.excuses.setdefault(new, receipts.excuses.pop(old))
+    if old in receipts.waived:
+        receipts.waived.remove(old)
+        receipts.waived.add(new)
+    receipts.save()
+
+
 def forget_if_unused(course: Course, gradebook: api.Gradebook, student: str) -> None:
     """Remove an id that was made up for work which has since moved."""
     row = gradebook.db.get(api.Student, student)

@@ -3,24 +3,14 @@
 import io
 import re
 import textwrap
-import zipfile
 from collections.abc import Callable
 
 import nbformat
 from bs4 import BeautifulSoup, Tag
 
-from nncourse.files import Files
+from nncourse.files import zipped
 
 _COLUMNS, _LINES = 95, 64  # of 9-point type, on A4 or Letter
-
-
-def zipped(files: Files) -> bytes:
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for name in sorted(files):
-            # With no date, the same feedback gives the same bytes.
-            archive.writestr(zipfile.ZipInfo(name), files[name], zipfile.ZIP_DEFLATED)
-    return packed.getvalue()
 
 
 def _summary(page: bytes) -> Tag:

@@ -8,6 +8,7 @@ from nncourse.lms.people import folded, words
 from nncourse.lms.roster import Roster
 from nncourse.spreadsheet import as_csv, points, read_number
 
+EXCUSED = "EX"  # in Canvas; Moodle's worksheet has no such mark
 _CANVAS_ASSIGNMENT = re.compile(r"(.*) \((\d+)\)")
 _CANVAS_IDENTITY = (  # in the order that Canvas requires
     *("student", "lastname", "firstname", "id", "sisuserid", "sisloginid"),
@@ -77,9 +78,11 @@ class Worksheet:
             if self._capped and mark > self.maximum:
                 mark, line = self.maximum, self._table.lines[row]
                 log.warning("Row %d gets the maximum: Moodle would refuse its extra credit.", line)
-            if self._table.rows[row][self._column].upper() != "EX":  # excused, in Canvas
-                marks[row] = points(mark)
+            marks[row] = points(mark)
         return marks
+
+    def shows_excused(self, row: int) -> bool:
+        return self._table.rows[row][self._column].upper() == EXCUSED
 
     def filled(self, marks: dict[int, str]) -> bytes:
         """A CSV file of these rows alone: Canvas takes an empty cell as an order to erase."""

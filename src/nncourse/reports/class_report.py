@@ -23,6 +23,7 @@ from nncourse.gradebook.marks import StudentMarks, read_marks
 from nncourse.gradebook.receipts import Receipts
 from nncourse.gradebook.records import Mark
 from nncourse.grading.confirming import UNTOUCHED
+from nncourse.lms.class_list import sections
 from nncourse.lms.notes import intake_notes
 from nncourse.reports.diagnosis import Diagnosis
 from nncourse.reports.feedback import Feedback
@@ -49,6 +50,9 @@ class Student:
     id: str
     name: str
     marks: StudentMarks | None = None  # None: handed in nothing
+    section: str = ""
+    excused: bool = False
+    waived: bool = False  # their late penalty
     links: dict[str, str] = field(default_factory=dict)  # by label
     slips: list[Slip] = field(default_factory=list)
 
@@ -62,6 +66,14 @@ class PassRate(NamedTuple):
     passed: int
     mean: float
     blank: int
+
+
+class Section(NamedTuple):
+    name: str
+    students: int
+    handed_in: int
+    final: int
+    median: float | None
 
 
 class CommonMistake(NamedTuple):
@@ -86,7 +98,7 @@ def write_report(course: Course, assignment: Assignment) -> Path:
     cells = {(m.name, cell.grade_id): cell for m in assignment.notebooks for cell in m.graded_cells}
     marked = []
     for student in students:
-        if student.marks and student.marks.graded:
+        if student.marks and student.marks.graded and not student.excused:
             marked.append(student.marks)
             student.slips = [
                 Slip(exercise, diagnosis)
@@ -106,6 +118,7 @@ def write_report(course: Course, assignment: Assignment) -> Path:
         median=statistics.median(scores) if scores else None,
         bands=_bands(scores, total),
         pass_rates=[_pass_rate(exercise, marked) for exercise in exercises],
+        sections=_sections(students),
         mistakes=_mistakes(students),
         attention=_attention(students, notes),
     )
@@ -114,7 +127,8 @@ def write_report(course: Course, assignment: Assignment) -> Path:
 
 
 def _students(course: Course, assignment: Assignment, reports: Path) -> list[Student]:
-    found = Receipts(course, assignment.name).with_members(read_marks(course, assignment))
+    receipts, section = Receipts(course, assignment.name), sections(course)
+    found = receipts.with_members(read_marks(course, assignment))
     feedback = Feedback(course, assignment)
     with course.gradebook() as gradebook:
         rows = gradebook.db.execute(
@@ -125,6 +139,11 @@ def _students(course: Course, assignment: Assignment, reports: Path) -> list[Stu
 
     jupyter = ClassReport(config=course.config).jupyter_url.rstrip("/")
     for student in students:
+        student.section, student.excused = (
+            section.get(student.id, ""),
+            receipts.is_excused(student.id),
+        )
+        student.waived = receipts.is_waived(student.marks.student if student.marks else student.id)
         if not student.marks:
             continue
         pages = feedback.current_pages(student.marks)
@@ -135,6 +154,21 @@ def _students(course: Course, assignment: Assignment, reports: Path) -> list[Stu
                 student.links[f"feedback{which}"] = quote(relative)
             student.links[f"formgrader{which}"] = f"{jupyter}/formgrader/submissions/{sheet}/"
     return sorted(students, key=lambda student: (student.name.casefold(), student.id))
+
+
+def _sections(students: list[Student]) -> list[Section]:
+    """Empty if the rosters name none."""
+    members = defaultdict(list)
+    for student in students:
+        members[student.section].append(student)
+    rows = []
+    for name, group in sorted(members.items()) if any(members) else []:
+        work = [student.marks for student in group if student.marks]
+        counted = [s.marks for s in group if s.marks and s.marks.graded and not s.excused]
+        median = statistics.median(marks.score for marks in counted) if counted else None
+        final = sum(not marks.not_final for marks in counted)
+        rows.append(Section(name, len(group), len(work), final, median))
+    return rows
 
 
 def _lost_marks(marks: StudentMarks, exercise: Exercise) -> dict[CellKey, Mark]:
@@ -197,7 +231,7 @@ def _attention(
 ) -> dict[str, list[tuple[Student, list[str]]]]:
     """Who needs a person and why, under headings, the most urgent first."""
     groups: dict[str, list[tuple[Student, list[str]]]] = defaultdict(list)
-    for student in students:
+    for student in (student for student in students if not student.excused):
         for heading, reasons in _reasons(student.marks).items():
             groups[heading] += [(student, reasons)] if reasons else []
     by_id = {student.id: student for student in students}
