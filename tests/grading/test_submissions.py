@@ -104,17 +104,20 @@ RUNAWAY = {  # all in the second exercise
         "root", "while True:\n  try:\n    while True: pass\n  except BaseException: pass"
     ),
     "prints-for-ever": before("root", "while True: print('x' * 1000)"),
+    "may-never-end": inside("root", "while x: x += 1"),
     "segfault": inside("root", "import ctypes; ctypes.string_at(0)"),
     "kills-itself": before("root", "import os; os._exit(0)"),
     "stops-itself": before("root", "import os; os.kill(os.getpid(), 19)"),
     "closes-everything": before("root", "import os; os.closerange(3, 100)"),
-    "memory": before("root", "hog = []\nwhile True: hog.append(b'x' * 10**7)"),
+    "memory": before("root", "hog = []\nfor _ in range(10**6): hog.append(b'x' * 10**7)"),
     "untouched-memory": before(
-        "root", "import numpy\nhog = []\nwhile True: hog.append(numpy.empty(10**7))"
+        "root", "import numpy\nhog = []\nfor _ in range(10**6): hog.append(numpy.empty(10**7))"
     ),
     "processes": before("root", f"import os\nfor _ in range(200): os.system('sleep {STRAY} &')"),
     "disk": before("root", "for n in range(100): open(str(n), 'wb').write(b'x' * 10**7)"),
-    "one-huge-file": before("root", "f = open('a', 'wb')\nwhile True: f.write(b'x' * 10**7)"),
+    "one-huge-file": before(
+        "root", "f = open('a', 'wb')\nfor _ in range(10**6): f.write(b'x' * 10**7)"
+    ),
     "nameless-files": before(
         "root",
         "import tempfile, time\nfs = [tempfile.TemporaryFile() for _ in range(9)]\n"
@@ -122,8 +125,9 @@ RUNAWAY = {  # all in the second exercise
     ),
 }
 CAUSES = (
-    dict.fromkeys(["loops", "loops-in-function", "catches-interrupt"], "seconds")
-    | dict.fromkeys(["prints-for-ever", "stops-itself"], "seconds")
+    dict.fromkeys(["loops", "loops-in-function", "catches-interrupt"], "never end")
+    | {"prints-for-ever": "never end"}
+    | dict.fromkeys(["may-never-end", "stops-itself"], "seconds")
     | dict.fromkeys(["segfault", "kills-itself", "closes-everything"], "crashed")
     | dict.fromkeys(["memory", "untouched-memory"], "300 MB of memory")
     | dict.fromkeys(["disk", "one-huge-file", "nameless-files"], "wrote more than 50 MB")
@@ -228,7 +232,7 @@ def test_a_runaway_costs_its_own_exercise(graded, student):
     assert "root" in stop
     assert CAUSES[student] in stop
     # An ordinary kernel has a time limit too, but none of the others.
-    asked = CAUSES[student] not in ("seconds", "crashed")
+    asked = CAUSES[student] not in ("never end", "seconds", "crashed")
     assert standing.awaiting == [("lab", "test-root")] * asked
 
 

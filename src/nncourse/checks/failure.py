@@ -79,12 +79,6 @@ class Verdict:
         return "\n".join([f"✓ {self.title}: passed{given}.", *self.standings])
 
 
-def split_failure(text: str) -> tuple[str, str]:
-    """Recover (name, message) from a failure as it stands in a notebook's error output."""
-    found = re.fullmatch(rf"(.*)\s\[({_NAME})\]", text, re.DOTALL)
-    return (found[2], found[1]) if found else (WRONG_VALUE, text)
-
-
 def quoted_line(line: str) -> str:
     """How a message shows a line of the student's code. Feedback finds the line by it."""
     return f"\n    {line.strip()[:120]}"

@@ -5,6 +5,8 @@ Requests come from the trusted test, so their arguments are pickled. Replies are
 
 import io
 import pickle
+import random
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import (
@@ -54,6 +56,7 @@ class Namespace:
 
     def answer(self, request: Message, call_back: Exchange) -> Message:
         """Serve one request. This is a `Link`."""
+        began = time.process_time()
         with quiet() as printed:
             try:
                 stand_ins = self._unpack(request["stand_ins"], call_back)
@@ -68,7 +71,18 @@ class Namespace:
                     reply |= why_still_a_stub(
                         reply["function"], reply.get("number", 0), self._names
                     )
-        return reply | {"printed": printed.getvalue()}
+        return reply | {"printed": printed.getvalue(), "seconds": time.process_time() - began}
+
+    @staticmethod
+    @contextmanager
+    def sparing_random_state() -> Iterator[None]:
+        """So that what one check draws has no bearing on the next."""
+        python, numpy = random.getstate(), np.random.get_state()
+        try:
+            yield
+        finally:
+            random.setstate(python)
+            np.random.set_state(numpy)
 
     def _serve_hint(self, request: Message, call_back: Exchange) -> Message:
         assert self._trials

@@ -2,10 +2,9 @@
 
 import fnmatch
 import time
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 
 from nbgrader.converters import Autograde
@@ -15,6 +14,7 @@ from nncourse.course.adapter import call_hook
 from nncourse.course.assignment import Assignment, Master
 from nncourse.course.folder import Course
 from nncourse.course.submitted import Submitted, read_submission
+from nncourse.files import Files
 from nncourse.gradebook.mirror import mirror_source
 from nncourse.gradebook.records import Mark, Record
 from nncourse.gradebook.regrading import Regrading
@@ -22,10 +22,10 @@ from nncourse.gradebook.writer import MarkWriter, refresh_late_penalties
 from nncourse.grading.autograded import write_results
 from nncourse.grading.confirming import doubt_if_untouched, show_questions
 from nncourse.grading.dispatch import grade_each
-from nncourse.grading.job import Breakdown, Graded, Job, Results
+from nncourse.grading.job import Breakdown, Graded, Results
 from nncourse.grading.progress import Progress, printable, summarise
 from nncourse.grading.settings import Grader
-from nncourse.grading.solution import Solution, solution_job
+from nncourse.grading.solution import Solution
 
 # What an odd file or name can cause. It must not stop the rest of the class.
 _ONE_STUDENTS = (OSError, ValueError, OverflowError, RecursionError, MemoryError)
@@ -133,29 +133,25 @@ class _Run:
     ) -> Generator[tuple[str, Submitted, Results | Breakdown], None, None]:
         if not students:
             return
-        jobs: Iterable[tuple[tuple[str, Submitted], Job]] = map(self._job, students)
-        if execute := self._blank_job.method.execute:
-            jobs = chain([(("", Submitted()), solution_job(self._blank_job))], jobs)
-        with closing(grade_each(jobs, self._settings)) as results:
-            solution = self._solution(next(results)[2]) if execute else None
-            for (student, submitted), _, outcome in results:
-                if solution and not isinstance(outcome, Breakdown):
+        solution = None
+        submissions = map(self._submission, students)
+        with closing(grade_each(self._blank_job, submissions, self._settings)) as results:
+            for (student, submitted), outcome, solved in results:
+                if self._blank_job.method.execute and not isinstance(outcome, Breakdown):
+                    solution = solution or self._solution(solved)
                     solution.review(outcome)
                 yield student, submitted, outcome
 
-    def _solution(self, outcome: Results | Breakdown) -> Solution:
-        if isinstance(outcome, Breakdown):
-            raise CourseError(f"The grader broke down on your own solution ({outcome}).")
+    def _solution(self, outcome: Results) -> Solution:
         solution = Solution(self.assignment, outcome)
         for failure in solution.failures():
             self._course.log.warning("Your own solution fails %s", printable(failure)[:500])
         return solution
 
-    def _job(self, student: str) -> tuple[tuple[str, Submitted], Job]:
+    def _submission(self, student: str) -> tuple[tuple[str, Submitted], Files]:
         submitted = self._read(student)
         self._call_hook(self._options.pre_convert_hook, student)
-        files = {} if submitted.failure else submitted.files
-        return (student, submitted), replace(self._blank_job, files=files)
+        return (student, submitted), {} if submitted.failure else submitted.files
 
     def _keep(
         self, student: str, submitted: Submitted, outcome: Results | Breakdown, writer: MarkWriter

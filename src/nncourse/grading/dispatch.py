@@ -2,42 +2,57 @@
 
 from collections.abc import Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from itertools import islice
+from dataclasses import replace
+from itertools import chain, islice
 from typing import TypeVar
 
 from joblib import cpu_count
 
 from nncourse import CourseError
+from nncourse.files import Files
 from nncourse.grading.cluster import on_cluster
 from nncourse.grading.job import Breakdown, Job, Results
+from nncourse.grading.outside import outside_tests
 from nncourse.grading.pool import on_this_machine
 from nncourse.grading.settings import Grader
+from nncourse.grading.solution import solution_job
 
 Key = TypeVar("Key")
 
 
 def grade_each(
-    jobs: Iterable[tuple[Key, Job]], settings: Grader
-) -> Generator[tuple[Key, Job, Results | Breakdown], None, None]:
-    """The first job's outcome comes first. Only a few jobs are in memory at once."""
+    blank: Job, submissions: Iterable[tuple[Key, Files]], settings: Grader
+) -> Generator[tuple[Key, Results | Breakdown, Results], None, None]:
+    """Each outcome, with that of the instructor's solution. Few jobs are in memory at once."""
     if settings.scheduler:
         place = on_cluster(settings.scheduler)
     else:
         place = on_this_machine(settings.workers or cpu_count())
-    waiting = iter(jobs)
-    running: dict[Future[Results], tuple[Key, Job]] = {}
-    started = False
+    waiting = iter(submissions)
+    running: dict[Future[Results], Key] = {}
     with place as workers:
+        first = list(islice(waiting, workers.width()))
+        waiting = chain(first, waiting)
+        solving = workers.submit(solution_job(blank))
+        if any(map(outside_tests, blank.assignment.notebooks)):  # their time limits depend on it
+            for _ in first[1:]:
+                workers.submit(blank)  # so that the other workers start meanwhile
+            timings = {name: graded.timings for name, graded in _solution(solving).items()}
+            blank = replace(blank, timings=timings)
         while True:
             room = workers.width() * 5 // 4 + 1  # so that a free worker finds a job waiting
-            for key, job in islice(waiting, max(0, room - len(running))):
-                running[workers.submit(job)] = key, job
+            for key, files in islice(waiting, max(0, room - len(running))):
+                running[workers.submit(replace(blank, files=files))] = key
             if not running:
                 return
-            awaited = list(running) if started else list(running)[:1]
-            started = True
-            for future in wait(awaited, return_when=FIRST_COMPLETED).done:
-                yield *running.pop(future), _outcome(future)
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                yield running.pop(future), _outcome(future), _solution(solving)
+
+
+def _solution(future: Future[Results]) -> Results:
+    if isinstance(outcome := _outcome(future), Breakdown):
+        raise CourseError(f"The grader broke down on your own solution ({outcome}).")
+    return outcome
 
 
 def _outcome(future: Future[Results]) -> Results | Breakdown:

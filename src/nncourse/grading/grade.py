@@ -15,6 +15,7 @@ from nncourse.gradebook.records import Mark, Record
 from nncourse.grading.graded_notebook import write_notebook
 from nncourse.grading.job import Graded, Job, Results
 from nncourse.grading.judge import Judge
+from nncourse.grading.patience import NeedsMoreTime, Patience
 from nncourse.grading.plain_tests import credit_meant
 from nncourse.grading.second_look import SecondLook
 from nncourse.notebook.outputs import first_error
@@ -54,13 +55,20 @@ class _Grading:
         record.doubts = list(repaired.doubts.values())
         marks: dict[Placed, Mark] = {}
         private: set[Placed] = set()
+        patience = Patience(self._job.method.limits, self._job.timings.get(master.name, {}))
         if self._job.method.execute and not repaired.failure:
+            # A later notebook could need what a slow cell saves.
+            first_try = last and bool(self._job.timings) and not self._job.method.run_illustrations
+            run = partial(self._run, master, repaired.cells, record, patience, last)
             with chdir(_judges_folder(self._job)):
-                judge = self._run(master, repaired.cells, record, last)
+                try:
+                    judge = run(first_try)
+                except NeedsMoreTime:
+                    judge = run(first_try=False)
             marks, private = judge.marks, judge.private_cells
         _mark(repaired, marks, record)
         graded = Graded(record, write_notebook(master, repaired.cells, record, private))
-        earlier = ""
+        graded.timings, earlier = patience.timings, ""
         for cell in repaired.cells:
             error, test = first_error(cell.outputs), cell.master
             raised = f"{error['ename']}: {error['evalue']}" if error else ""
@@ -72,7 +80,15 @@ class _Grading:
                 graded.credits[test.grade_id] = credit
         return graded
 
-    def _run(self, master: Master, cells: list[Placed], record: Record, last: bool) -> Judge:
+    def _run(
+        self,
+        master: Master,
+        cells: list[Placed],
+        record: Record,
+        patience: Patience,
+        last: bool,
+        first_try: bool,
+    ) -> Judge:
         job = self._job
         layout = Layout(self._files, job.shared.place, job.shared.with_submissions)
         deadline = time.monotonic() + job.method.limits.notebook_seconds
@@ -81,20 +97,17 @@ class _Grading:
             return Replaying(partial(self._start, master), layout, deadline)
 
         def rerun(cells: list[Placed]) -> Mark | None:
-            copies = [replace(cell, outputs=[]) for cell in cells]
+            ran = judge.stopped_cells
+            copies = [replace(c, source=ran.get(c, c.source), outputs=[]) for c in cells]
+            no_hints = replace(job, method=replace(job.method, hints=False))
             with closing(fresh()) as process:
-                again = Judge(
-                    replace(job, method=replace(job.method, hints=False)),
-                    master,
-                    process,
-                    self._private,
-                )
+                again = Judge(no_hints, master, process, patience, self._private)
                 again.run(copies)
             return again.marks.get(copies[-1])
 
         with closing(fresh()) as process:
-            judge = Judge(job, master, process, self._private)
-            judge.run(cells)
+            judge = Judge(job, master, process, patience, self._private)
+            judge.run(cells, first_try)
             if not last:
                 saved = process.saved_files(2 * job.method.limits.disk_mb * 2**20)
                 self._private |= judge.private and saved != self._files

@@ -1,12 +1,14 @@
 """What passes between the coordinator and the workers."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from nncourse.course.assignment import Assignment
 from nncourse.files import Files
 from nncourse.gradebook.records import Record
 from nncourse.sandbox.limits import Limits
+
+# Seconds: of the longest call, by its test and function; and of a cell, by its id and "".
+Timings = dict[tuple[str, str], float]
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,7 @@ class Job:
     not_overwritten: tuple[str, ...]
     method: Method
     shared: SharedFiles
-
-    def for_each(self, submissions: Iterable[tuple[str, Files]]) -> Iterator[tuple[str, "Job"]]:
-        return ((name, replace(self, files=files)) for name, files in submissions)
+    timings: dict[str, Timings] = field(default_factory=dict)  # the solution's, by notebook
 
     def chosen_files(self) -> Files:
         """The files whose content the student chose."""
@@ -64,6 +64,7 @@ class Graded:
     notebook: bytes  # the .ipynb for autograded/; empty where the student handed in none
     credits: dict[str, float] = field(default_factory=dict)  # tests' last values, read as scores
     errors: dict[str, str] = field(default_factory=dict)  # tests' errors, for the instructor only
+    timings: Timings = field(default_factory=dict)
 
 
 Results = dict[str, Graded]  # by notebook

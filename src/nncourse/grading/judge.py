@@ -2,6 +2,7 @@
 
 import pickle
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -16,34 +17,40 @@ from nncourse.grading import dataflow
 from nncourse.grading.checker import Checker
 from nncourse.grading.job import Job
 from nncourse.grading.outside import OutsideTest, outside_tests
+from nncourse.grading.patience import NeedsMoreTime, Patience
 from nncourse.grading.plain_tests import mark_test
 from nncourse.grading.portable import Portable, was_refused
 from nncourse.grading.purity import only_computes
-from nncourse.grading.seed import seed_of, tampers
+from nncourse.grading.seed import in_reach, seed_of, tampers
 from nncourse.notebook import code
 from nncourse.notebook.outputs import Output, Outputs, error_output, first_error, stream_output
 from nncourse.repair.placed import Placed
 from nncourse.repair.text import describe
 from nncourse.sandbox.replay import NotebookOutOfTime, Replaying
-from nncourse.sandbox.sessions import OutOfTime, OverLimit, Stopped
+from nncourse.sandbox.sessions import OutOfTime, Question, Stopped
 
 _NO_STAND_INS = pickle.dumps({})
+_SECONDS_FOR_A_HINT = 10  # its steps are counted too, and take about one
 _READS_BY_TEXT = {"get_ipython", "eval", "exec", "globals", "locals", "vars"}
 
 
 class Judge:
     """Runs one notebook, leaving each cell's outputs on it."""
 
-    def __init__(self, job: Job, master: Master, process: Replaying, private: bool) -> None:
+    def __init__(
+        self, job: Job, master: Master, process: Replaying, patience: Patience, private: bool
+    ) -> None:
         """`private` says that the submission has already seen a hidden test."""
         self._job, self._master, self._process, self.private = job, master, process, private
-        self._outside = outside_tests(master) if job.method.confine else {}
+        self._patience, self._cell_seconds = patience, job.method.limits.cell_seconds
+        self._outside = outside_tests(master)
+        self._answers = frozenset().union(*(c.names for c in master.cells if c.role == "answer"))
         self._chosen = job.chosen_files()
         self._checker = Checker(job.method.limits.notebook_seconds)
         self._stopped: dict[str, Stopped] = {}  # by the name of the function
         self._passed: dict[Check, list[str]] = {}
-        self._hopeless: dict[tuple[str, bytes], Stopped] = {}
-        self._over_limit = self._refusal = self._out_of_time = False
+        self._unfinished: set[dataflow.Statement] = set()  # cut short on a first try
+        self._in_doubt = self._refusal = self._out_of_time = False
         self._tampers = self._looked_at_a_value = False
         self.portable = Portable(job.working_files())
         self.program: list[dataflow.Statement] = []  # what has run inside the submission
@@ -51,24 +58,24 @@ class Judge:
         self.marks: dict[Placed, Mark] = {}
         self.private_cells: set[Placed] = set()  # whose outputs could repeat a hidden test
         self.refused: set[Placed] = set()  # tests whose answer asked for what the grader lacks
-        self.stopped_cells: set[Placed] = set()
+        self.stopped_cells: dict[Placed, str] = {}  # with as much of each as ran
 
-    def run(self, cells: list[Placed]) -> None:
+    def run(self, cells: list[Placed], first_try: bool = False) -> None:
+        """A first try cuts the student's slow cells short, and may raise `NeedsMoreTime`."""
         cells = [cell for cell in cells if cell.cell_type == "code"]
         inside = [c for c in cells if not (c.master and c.master.grade_id in self._outside)]
         skipped = set() if self._job.method.run_illustrations else _unused_illustrations(inside)
+        first_try &= bool(self._outside) and not any(cell.role == "test" for cell in inside)
         self._tampers = bool(self._outside) and tampers(dataflow.program(cells), self._chosen)
         for cell in skipped:
-            handed_in = Outputs(cell.handed_in_outputs).kept
-            note = "Not run when grading" + ("; as handed in:" if handed_in else ".")
-            cell.outputs = [stream_output(f"({note})\n"), *handed_in]
+            _show_as_handed_in(cell, "Not run when grading")
         try:
             for cell in cells:
-                self._over_limit = self._refusal = False
+                self._in_doubt = self._refusal = False
                 if cell.master and cell.master.grade_id in self._outside:
                     self._judge_outside(cell, cell.master, self._outside[cell.master.grade_id])
                 elif cell not in skipped:
-                    self._run_inside(cell)
+                    self._run_inside(cell, first_try)
                 error = first_error(cell.outputs)
                 if self._refusal or (error and was_refused(error["ename"], error["evalue"])):
                     self.refused.add(cell)
@@ -76,47 +83,65 @@ class Judge:
             seconds = self._job.method.limits.notebook_seconds
             self._process.stops.append(f"The notebook was stopped after {seconds:g} seconds.")
 
-    def _run_inside(self, cell: Placed) -> None:
+    def _run_inside(self, cell: Placed, first_try: bool) -> None:
         test = cell.master if cell.role == "test" else None
         self.private |= bool(test and test.source != test.released)
         if self.private:
             self.private_cells.add(cell)
         label = describe(cell.master) if cell.master else "an added cell"
         label = label[0].upper() + label[1:]
-        if self._master.in_python:
-            self.program += dataflow.program([cell])
+        statements = dataflow.program([cell]) if self._master.in_python else []
+        self.program += statements
+        grade_id, seconds = cell.master.grade_id if cell.master else "", self._cell_seconds
+        tested = dataflow.tested_names(self._master, test) & self._answers if test else frozenset()
+        if test:
+            seconds = self._patience.cut_if_overdue(seconds, tested, self.program)
+        elif first_try and cell.by_student and not (cell.master and cell.master.manual):
+            seconds = self._patience.for_first_try(grade_id)
+        began = time.monotonic()
         try:
             if cell.by_student and self._master.in_python:
-                cell.outputs = self.portable.run(self._process, cell.source, label)
+                cell.outputs = self.portable.run(self._process, cell.source, label, seconds)
             else:
-                cell.outputs = self._process.run(cell.source, label)
+                cell.outputs = self._process.run(cell.source, label, seconds)
         except Stopped as stop:
-            self._cell_stopped(cell, stop)
+            self.stopped_cells[cell] = stop.finished
+            self._patience.note_stop(tested, stop)
+            if not test and isinstance(stop, OutOfTime) and self._patience.leaves_doubt(stop):
+                ran = {s.text for s in dataflow.statements(stop.finished)}
+                self._unfinished.update(s for s in statements if s.text not in ran)
+                _show_as_handed_in(cell, "Cut short when grading, as no test needs its slow part")
+            else:
+                self._cell_stopped(cell, stop)
         else:
+            self._patience.note(grade_id, "", time.monotonic() - began)
             if test:
-                confined = self._job.method.confine
-                self.marks[cell] = mark_test(test, cell.outputs, self.private, confined)
+                self.marks[cell] = mark_test(test, cell.outputs, self.private)
 
     def _cell_stopped(self, cell: Placed, stop: Stopped) -> None:
-        self.stopped_cells.add(cell)
         self._stopped |= dict.fromkeys(cell.master.names if cell.master else (), stop)
-        over_limit, message = isinstance(stop, OverLimit), f"This cell was stopped: {stop}."
-        if over_limit:
+        in_doubt, message = self._patience.leaves_doubt(stop), f"This cell was stopped: {stop}."
+        if in_doubt:
             reason = f"a cell that was stopped, as {stop}"
             self.portable.lacking |= dict.fromkeys(code.defined_names(cell.source), reason)
         printed = [o for o in stop.outputs or [] if o["output_type"] == "stream"]
         cell.outputs = [*printed, _failure_output(STOPPED, message)]
         if cell.role == "test":
-            self.marks[cell] = Mark(0, "", STOPPED, message, doubtful=over_limit)
+            self.marks[cell] = Mark(0, "", STOPPED, message, doubtful=in_doubt)
 
     def _judge_outside(self, cell: Placed, master: MasterCell, test: OutsideTest) -> None:
         """The test runs here, and reaches the submission only through `_connect`."""
         if test.imports:
             with suppress(Stopped):
-                self._process.run(test.imports, "An import")
+                self._process.run(test.imports, "An import", self._cell_seconds)
         names = dataflow.tested_names(self._master, master)
+        if self._unfinished:
+            needed = in_reach(names, self.program, self._chosen)
+            if needed is None or self._unfinished.intersection(needed):
+                raise NeedsMoreTime
         seed = seed_of(names, self.program, self._chosen, self._job.method.seed)
-        submission = Submission(partial(self._connect, self._ask), seed, self._stopped)
+        ask = partial(self._ask, master.grade_id)
+        submission = Submission(partial(self._connect, ask), seed, self._stopped)
         submission.passed = self._passed
         if self._job.method.hints:
             submission.connect_for_hints = partial(self._connect, self._ask_for_a_hint)
@@ -133,7 +158,7 @@ class Judge:
             self.private_cells.add(cell)
             bare = CheckFailed(failure.name, failure.advice)
             worst = replace(worst, failure=bare, hints=(), standings=())
-        doubtful = bool(points) and (failure.name == CHECK_ERROR or self._over_limit)
+        doubtful = bool(points) and (failure.name == CHECK_ERROR or self._in_doubt)
         self.marks[cell] = Mark(
             worst.score(points),
             "",
@@ -163,15 +188,13 @@ class Judge:
         # A value that the check was given could come back as an argument, and be changed.
         return self._looked_at_a_value or not self._only_computes(request["name"])
 
-    def _ask(self, request: Message, call_back: Exchange) -> Message:
-        name = request["name"]
-        key = (name, request["stand_ins"])
+    def _ask(self, test: str, request: Message, call_back: Exchange) -> Message:
+        name, patience = request["name"], self._patience
+        seconds = patience.cut_if_overdue(patience.for_call(test, name), [name], self.program)
+        question = Question(request, call_back, seconds, self._may_leave_a_trace(request))
         try:
-            if key in self._hopeless:
-                raise self._hopeless[key]
-            reply = self._process.ask(
-                request, call_back, f"`{name}`", self._may_leave_a_trace(request)
-            )
+            reply = self._process.ask(question, f"`{name}`")
+            patience.note(test, name, reply["seconds"])
             if "missing" in reply and name in self._stopped:  # its cell never got to define it
                 raise self._stopped[name]
             self._refusal |= was_refused(str(reply.get("raised")), str(reply.get("message")))
@@ -181,17 +204,23 @@ class Judge:
             raise
         except Stopped as stop:
             self._stopped[name] = stop
-            self._over_limit |= isinstance(stop, OverLimit)
-            if isinstance(stop, OutOfTime):  # waiting for the same loop again would tell us nothing
-                self._hopeless[key] = stop
+            self._in_doubt |= patience.leaves_doubt(stop)
+            patience.note_stop([name], stop)
             raise CheckFailed(STOPPED, f"`{name}` was stopped: {stop}.") from None
 
     def _ask_for_a_hint(self, request: Message, call_back: Exchange) -> Message:
         """The code that runs is an edited copy, so what befalls it is not held against anyone."""
+        seconds = min(self._cell_seconds, _SECONDS_FOR_A_HINT)
         try:
-            return self._process.ask_in_passing(request, call_back)
+            return self._process.ask_in_passing(Question(request, call_back, seconds, True))
         except (Stopped, NotebookOutOfTime):
             raise CheckFailed(STOPPED, "The search for a hint was stopped.") from None
+
+
+def _show_as_handed_in(cell: Placed, why: str) -> None:
+    handed_in = Outputs(cell.handed_in_outputs).kept
+    ending = "; as handed in:" if handed_in else "."
+    cell.outputs = [stream_output(f"({why}{ending})\n"), *handed_in]
 
 
 def _verdict_output(verdict: Verdict) -> Output:

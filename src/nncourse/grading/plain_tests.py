@@ -5,13 +5,13 @@ import re
 from contextlib import suppress
 from fractions import Fraction
 
-from nncourse.checks.failure import CHECK_ERROR, NOT_ATTEMPTED, CheckFailed, split_failure
+from nncourse.checks.failure import NOT_ATTEMPTED
 from nncourse.course.assignment import MasterCell
 from nncourse.gradebook.records import Mark
 from nncourse.notebook.outputs import Output, first_error
 
 
-def mark_test(test: MasterCell, outputs: list[Output], private: bool, confined: bool) -> Mark:
+def mark_test(test: MasterCell, outputs: list[Output], private: bool) -> Mark:
     """nbgrader's rule, except that stderr costs nothing.
 
     `private` says that the submission has seen a hidden test, so its own words are not repeated.
@@ -19,9 +19,6 @@ def mark_test(test: MasterCell, outputs: list[Output], private: bool, confined: 
     points = test.points or 0
     if error := first_error(outputs):
         kind, text = error["ename"], error["evalue"]
-        if kind == CheckFailed.__name__ and not confined:  # on a kernel, checks run inside too
-            name, message = split_failure(text)
-            return Mark(0, "", name, message, doubtful=name == CHECK_ERROR)
         if private:
             kind = kind if isinstance(vars(builtins).get(kind), type) else "An error was raised"
             text = text if _is_public(text, test) else ""

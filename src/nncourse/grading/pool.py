@@ -178,9 +178,16 @@ def _worker_settings(job: Job) -> str:
         "modules": sorted(modules),
         "hidden": method.hidden,
         "confine": method.confine,
+        "fork": method.confine or _can_fork(job),
     }
     settings["shared"] = job.shared.with_submissions
     return json.dumps(settings)
+
+
+def _can_fork(job: Job) -> bool:
+    """Unconfined, a notebook gets the kernel that it names, unless that is the usual one."""
+    kernels = {master.kernel for master in job.assignment.notebooks}
+    return sys.platform == "linux" and kernels == {"python3"}
 
 
 def _environment(confine: bool) -> dict[str, str]:

@@ -50,17 +50,17 @@ class Portable:
         self._skipped: list[str] = []
         self.lacking: dict[str, str] = {}  # why each of these names may not have its value
 
-    def run(self, process: Replaying, source: str, label: str) -> list[Output]:
+    def run(self, process: Replaying, source: str, label: str, seconds: float) -> list[Output]:
         source = self._guard.rewrite(dataflow.without_timer(source))
         for name, module in self._guard.unavailable.items():
             self.lacking.setdefault(name, f"{module}, which the grader does not have")
-        outputs = process.run(source, label)
+        outputs = process.run(source, label, seconds)
         if not self._excuse(outputs):
             return outputs
         process.undo()  # so that no statement takes effect twice
         kept = Outputs()
         for statement in dataflow.statements(source):
-            outputs = process.run(statement.text, label)
+            outputs = process.run(statement.text, label, seconds)
             if excuse := self._excuse(outputs):
                 self.lacking |= dict.fromkeys(statement.binds | statement.stores, excuse)
                 self._skipped.append(f"{label} has {excuse}. It was skipped.")

@@ -26,7 +26,8 @@ _DRAWS = {"plt", "sns"}  # a figure ends with its cell
 class SecondLook:
     def __init__(self, master: Master, cells: list[Placed], judge: Judge, rerun: Rerun) -> None:
         self._master, self._judge, self._rerun = master, judge, rerun
-        self._cells = [c for c in cells if c.cell_type == "code" and c not in judge.stopped_cells]
+        lost = {cell for cell, ran in judge.stopped_cells.items() if not ran or cell.role == "test"}
+        self._cells = [cell for cell in cells if cell.cell_type == "code" and cell not in lost]
         self._asked_for = frozenset().union(*(_set_by_solution(cell) for cell in master.cells))
         self._charged: dict[Statement, str] = {}  # helpers, by the first exercise that they cost
 

@@ -30,11 +30,21 @@ _PLAIN_LIBRARIES = {
 }
 
 
+def in_reach(
+    names: Collection[str], program: Sequence[Statement], files: Files
+) -> list[Statement] | None:
+    """The statements of `program` that can affect these names. None if anything might.
+
+    `files` were handed in.
+    """
+    return None if _holds_a_module(files) else _Reach(program).of(names)
+
+
 def seed_of(
     names: Collection[str], program: Sequence[Statement], files: Files, setting: int
 ) -> int:
-    """`program` has run before the check, which asks for `names`. `files` were handed in."""
-    found = None if _holds_a_module(files) else _Reach(program).of(names)
+    """`program` has run before the check, which asks for `names`."""
+    found = in_reach(names, program, files)
     parts = [digest_files(files)] if found is None else [s.text for s in found]
     return int(digest(str(setting), *parts)[:15], 16)
 

@@ -27,6 +27,7 @@ class Grader(Configurable):
     hints = Bool(True, help="Look for the line at fault in a wrong answer.").tag(config=True)
 
     cell_seconds = Float(min=0.1, help="Time for one cell.").tag(config=True)
+    call_seconds = Float(3, min=0.1, help="The least time for a call by a check.").tag(config=True)
     notebook_seconds = Float(min=0.1, help="Time for one notebook.").tag(config=True)
     memory_mb = Integer(2048, min=64, help="Memory, on top of the libraries.").tag(config=True)
     disk_mb = Integer(512, min=1, help="Space for files that a submission writes.").tag(config=True)
@@ -75,6 +76,7 @@ class Grader(Configurable):
                 self.memory_mb,
                 self.disk_mb,
                 self.processes,
+                self.call_seconds,
             ),
             confine=self.confine,
             execute=self.config.Execute.get("enabled", True),

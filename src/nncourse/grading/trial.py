@@ -21,10 +21,10 @@ def grade_notebooks(
     A test counts here even if the instructor's own solution fails it.
     """
     grader = Grader.of(course, **settings)
-    jobs = grader.job(course, assignment).for_each(submissions.items())
+    blank = grader.job(course, assignment)
     records = {}
-    with closing(grade_each(jobs, grader)) as results:
-        for name, _, outcome in results:
+    with closing(grade_each(blank, submissions.items(), grader)) as results:
+        for name, outcome, _ in results:
             if isinstance(outcome, Breakdown):
                 raise CourseError(f"The grader broke down on {name} ({outcome}).")
             records[name] = {notebook: graded.record for notebook, graded in outcome.items()}

@@ -16,24 +16,27 @@ import psutil
 from nncourse.course.assignment import Master
 from nncourse.grading.grade import grade_submission
 from nncourse.grading.job import Breakdown, Job, Results
-from nncourse.sandbox.confined import ConfinedSession
 from nncourse.sandbox.kernel import KernelSession
 from nncourse.sandbox.restrictions import Restrictions
 from nncourse.sandbox.sessions import Session
 
 
-def main(modules: list[str], hidden: list[str], shared: list[str], confine: bool) -> None:
+def main(
+    modules: list[str], hidden: list[str], shared: list[str], confine: bool, fork: bool
+) -> None:
     orders, results = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # a stray print must not get among the results
     home = tempfile.TemporaryDirectory(prefix="nncourse-", ignore_cleanup_errors=True)
     tempfile.tempdir = os.environ["IPYTHONDIR"] = home.name
     fork_server = None
-    if confine:
+    if fork:
+        from nncourse.sandbox.confined import ConfinedSession
         from nncourse.sandbox.forkserver import ForkServer
 
         private = orders.fileno(), results.fileno()
-        fork_server = ForkServer(Path(home.name), modules, Restrictions(hidden, shared), private)
+        restrictions = Restrictions(hidden, shared) if confine else None
+        fork_server = ForkServer(Path(home.name), modules, restrictions, private)
         _limit_own_memory()
 
     def leave() -> None:
@@ -55,7 +58,7 @@ def main(modules: list[str], hidden: list[str], shared: list[str], confine: bool
         def start(master: Master, scratch: Path, working: Path, job: Job = job) -> Session:
             if fork_server:
                 return ConfinedSession(fork_server, scratch, working, job.method.limits)
-            return KernelSession(master.kernel, working, job.method.limits)
+            return KernelSession(master.kernel, working, master.in_python)
 
         try:
             outcome: Results | Breakdown = grade_submission(job, start)

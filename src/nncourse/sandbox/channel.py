@@ -12,6 +12,10 @@ class TooLarge(ValueError):
     pass
 
 
+def packed(message: dict[str, Any]) -> bytes:
+    return msgpack.packb(message, unicode_errors="replace")
+
+
 class Channel:
     def __init__(self, connection: socket.socket, takes_sockets: bool = False) -> None:
         self._room_for_sockets = int(takes_sockets)
@@ -22,10 +26,10 @@ class Channel:
 
     def send(self, message: dict[str, Any], timeout: float | None = None) -> None:
         self.connection.settimeout(timeout)
-        self.connection.sendall(msgpack.packb(message, unicode_errors="replace"))
+        self.connection.sendall(packed(message))
 
     def send_socket(self, message: dict[str, Any], enclosed: socket.socket) -> None:
-        socket.send_fds(self.connection, [msgpack.packb(message)], [enclosed.fileno()])
+        socket.send_fds(self.connection, [packed(message)], [enclosed.fileno()])
 
     def receive(self, timeout: float | None = None) -> dict[str, Any] | None:
         """The next message, or None if it is not whole yet. Nonsense raises ValueError."""
@@ -50,7 +54,7 @@ class Channel:
     def _next(self) -> dict[str, Any] | None:
         for message in self._incoming:
             if not isinstance(message, dict):
-                raise ValueError("it interfered with the grader's connection")
+                raise ValueError("not a message")
             self._received = 0
             return message
         return None

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import psutil
 
 from nncourse.checks.namespace import Exchange, Message
+from nncourse.notebook import code
 from nncourse.notebook.outputs import Output, Outputs
 from nncourse.sandbox.channel import Channel, TooLarge
 from nncourse.sandbox.limits import CRASHED, Limits, crash, over_memory, shares_nothing
@@ -21,15 +22,18 @@ from nncourse.sandbox.sessions import (
     POLL_SECONDS,
     SECONDS_TO_OBEY,
     SECONDS_TO_START,
+    Endless,
     OutOfTime,
     OverLimit,
+    Question,
     Stopped,
+    interfered,
 )
+from nncourse.sandbox.shell import LOOK_FOR_A_LOOP
+from nncourse.sandbox.stopwatch import Stopwatch
 
 if TYPE_CHECKING:
     from nncourse.sandbox.forkserver import ForkServer
-
-_BUSIEST_MACHINE = 5  # time spent queueing for a core is forgiven, up to this factor
 
 
 class ConfinedSession:
@@ -53,30 +57,32 @@ class ConfinedSession:
     def left_running(self) -> bool:
         return self._first.left_running
 
-    def run(self, source: str) -> list[Output]:
+    def run(self, source: str, seconds: float) -> list[Output]:
         with self._explaining_death():
-            reply = self._first.exchange({"cell": source}, None)
-            if reply is None:
+            try:
+                reply = self._first.exchange({"cell": source}, seconds)
+            except OutOfTime as stop:
                 os.kill(self._first.pid, signal.SIGINT)
-                reply = self._first.wait(SECONDS_TO_OBEY)
-                raise OutOfTime(self._limits, Outputs(reply.get("outputs")).kept if reply else None)
+                with suppress(OutOfTime):
+                    reply = self._first.wait(SECONDS_TO_OBEY)
+                    stop.outputs = Outputs(reply.get("outputs")).kept
+                    if isinstance(count := reply.get("finished"), int):
+                        stop.finished = "\n".join(s.text for s in code.statements(source)[:count])
+                raise
         return Outputs(reply.get("outputs")).kept
 
-    def ask(self, request: Message, call_back: Exchange, in_a_fork: bool) -> Message:
-        """Serve a check. Once it has a fork, it stays there until `end_check`."""
+    def ask(self, question: Question) -> Message:
+        """Once a check has a fork, it stays there until `end_check`."""
         with self._explaining_death():
-            if in_a_fork and not self._forked:
+            if question.in_a_fork and not self._forked:
                 self._forked, self._sealed = True, False
                 self._fork()
             self._cut_short = not self._forked
-            reply = self._process.exchange(request, call_back)
-        if reply is None:
-            raise OutOfTime(self._limits)
+            reply = self._process.exchange(question.request, question.seconds, question.call_back)
         self._cut_short = False
         return reply
 
     def end_check(self) -> bool:
-        """False if the check may have left a trace. The session must then be closed."""
         if not self._forked:
             return not self._cut_short
         if not self._sealed or self._fork_server.end_forks() > 1:
@@ -101,9 +107,9 @@ class ConfinedSession:
         ours, theirs = socket.socketpair()
         with theirs, suppress(OSError):  # if it has died, waiting will say so
             self._first.channel.send_socket({"fork": True}, theirs)
-        pid = (self._first.wait(self._limits.cell_seconds) or {}).get("forked")
+        pid = self._first.wait(self._limits.cell_seconds).get("forked")
         if not isinstance(pid, int):
-            raise Stopped("it interfered with the grader's connection")
+            raise interfered()
         self._process = _Process(self._fork_server, pid, Channel(ours), self._limits)
         self._sealed = shares_nothing(self._first.pid)
         self._process.wait(self._limits.cell_seconds)
@@ -112,7 +118,7 @@ class ConfinedSession:
         """Go back to the first process. Returns the fork's exit status, if that is reported."""
         fork, self._process = self._process, self._first
         with closing(fork.channel.connection), suppress(Stopped, EOFError):
-            status = (self._first.wait(SECONDS_TO_OBEY) or {}).get("status")
+            status = self._first.wait(SECONDS_TO_OBEY).get("status")
             if isinstance(status, int):
                 return status
         self._sealed = False
@@ -142,11 +148,11 @@ class _Process:
     limits: Limits
     left_running: bool = False
 
-    def exchange(self, request: Message, call_back: Exchange | None) -> Message | None:
+    def exchange(
+        self, request: Message, seconds: float, call_back: Exchange | None = None
+    ) -> Message:
         began = time.monotonic()
-        reply = self.wait(self.limits.cell_seconds, call_back, request)
-        if reply is None:
-            return None
+        reply = self.wait(seconds, call_back, request)
         if reply.get("memory_gone"):
             raise OverLimit(over_memory(self.limits))
         self.left_running = bool(reply.get("left_running"))
@@ -158,35 +164,30 @@ class _Process:
 
     def wait(
         self, seconds: float, call_back: Exchange | None = None, request: Message | None = None
-    ) -> Message | None:
-        """Send any request, then serve callbacks until the reply. None means out of time."""
-        began, queued = time.monotonic(), self._seconds_queueing()
-        patience = _BUSIEST_MACHINE * seconds
+    ) -> Message:
+        """Send any request, then serve callbacks until the reply. Raises `OutOfTime`."""
+        watch = Stopwatch(self.pid, seconds)
+        # The search for a hint ends its own loops.
+        looks_for_loops = request is not None and "hint" not in request
         try:
             if request:
-                self.channel.send(request, patience)
+                self.channel.send(request, watch.by_the_clock)
             while True:
-                message = self.channel.receive(POLL_SECONDS)
-                if message is not None:
-                    if not (call_back and "callback" in message):
-                        return message
-                    self.channel.send(call_back(message), patience)
-                elapsed = time.monotonic() - began
-                if elapsed > seconds and (
-                    elapsed > patience or elapsed - (self._seconds_queueing() - queued) > seconds
-                ):
-                    return None
+                if (message := self.channel.receive(POLL_SECONDS)) is not None:
+                    if call_back and "callback" in message:
+                        self.channel.send(call_back(message), watch.by_the_clock)
+                    elif not isinstance(message.get("endless"), int):
+                        return watch.added_to(message)
+                    elif looks_for_loops:
+                        raise Endless(message["endless"])
+                if watch.look(silent=message is None) and looks_for_loops:
+                    os.kill(self.pid, LOOK_FOR_A_LOOP)
         except OSError as error:
             raise EOFError from error
         except TooLarge as error:
             raise OverLimit(str(error)) from None
         except ValueError:  # its text could be the submission's own
-            raise Stopped("it interfered with the grader's connection") from None
-
-    def _seconds_queueing(self) -> float:
-        with suppress(OSError), open(f"/proc/{self.pid}/schedstat", "rb", buffering=0) as file:
-            return int(file.read().split()[1]) / 1e9
-        return 0
+            raise interfered() from None
 
 
 def _ended(reason: str) -> Stopped:

@@ -31,7 +31,11 @@ _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER, _SIGKILL = 1, 36, 9
 
 class ForkServer:
     def __init__(
-        self, home: Path, modules: Iterable[str], restrictions: Restrictions, private: Iterable[int]
+        self,
+        home: Path,
+        modules: Iterable[str],
+        restrictions: Restrictions | None,
+        private: Iterable[int],
     ) -> None:
         """`private` are the worker's file descriptors, which no submission may inherit."""
         shell = Shell.prepared(modules)
@@ -83,7 +87,7 @@ def remove_tree(folder: Path) -> None:
     subprocess.run(["sh", "-c", script, folder], stderr=subprocess.DEVNULL)
 
 
-def _serve(control: socket.socket, shell: Shell, restrictions: Restrictions) -> None:
+def _serve(control: socket.socket, shell: Shell, restrictions: Restrictions | None) -> None:
     os.setsid()  # survive a signal to the worker's group, for long enough to end the submission
     prctl = ctypes.CDLL(None).prctl
     prctl(_PR_SET_CHILD_SUBREAPER, 1)
@@ -107,7 +111,9 @@ def _serve(control: socket.socket, shell: Shell, restrictions: Restrictions) -> 
                         os.setsid()
                         prctl(_PR_SET_PDEATHSIG, _SIGKILL)
                         _move_into(Path(order["working"]))
-                        restrictions.enter(scratch, limits, address_space)
+                        if restrictions:
+                            os.environ["HOME"] = order["working"]
+                            restrictions.enter(scratch, limits, address_space)
                         _detach_from_terminal()
                         shell.serve(socket.socket(fileno=descriptors[0]), limits)
                     except Exception as error:  # seen only if it could not be confined
@@ -132,7 +138,7 @@ def _move_into(working: Path) -> None:
     os.chdir(working)
     sys.path.insert(0, str(working))
     sys.dont_write_bytecode = True  # a check that leaves files behind costs a replay
-    os.environ.update(HOME=str(working), TMPDIR=str(working), NBGRADER_EXECUTION="autograde")
+    os.environ.update(TMPDIR=str(working), NBGRADER_EXECUTION="autograde")
     tempfile.tempdir = None
 
 

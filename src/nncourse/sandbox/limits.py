@@ -23,10 +23,11 @@ class Limits:
     memory_mb: int
     disk_mb: int
     processes: int
+    call_seconds: float
 
 
 class Monitor:
-    """Lives in the parent, which adopts orphans. The submission cannot leave its process group."""
+    """Lives in the parent, which adopts orphans."""
 
     def __init__(self, pid: int, scratch: Path, limits: Limits) -> None:
         self._pid, self._scratch, self._limits = pid, scratch, limits
@@ -53,7 +54,9 @@ class Monitor:
             self._status = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
             with suppress(ChildProcessError):
                 while True:
-                    os.wait()
+                    if not os.waitpid(-1, os.WNOHANG)[0]:  # unconfined, it can leave the group
+                        self.end_forks()
+                        os.wait()
             self.breach = self.breach or crash(self._status)
         return self.breach
 

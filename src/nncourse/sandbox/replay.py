@@ -9,12 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from nncourse.checks.namespace import Exchange, Message
+from nncourse.checks.namespace import Message
 from nncourse.files import Files
 from nncourse.notebook.outputs import Output
-from nncourse.sandbox.confined import ConfinedSession
 from nncourse.sandbox.scratch import Layout, read_files
-from nncourse.sandbox.sessions import OutOfTime, Session, Stopped
+from nncourse.sandbox.sessions import OutOfTime, Question, Session, Stopped
 
 Result = TypeVar("Result")
 Start = Callable[[Path, Path], Session]  # takes the scratch folder, and the working folder in it
@@ -28,6 +27,7 @@ class NotebookOutOfTime(Exception):
 class _Ran:
     source: str
     label: str
+    seconds: float
     left_running: bool = False
 
 
@@ -43,16 +43,16 @@ class Replaying:
         self._cleanup = ExitStack()
         self.stops: list[str] = []
 
-    def run(self, source: str, label: str) -> list[Output]:
+    def run(self, source: str, label: str, seconds: float) -> list[Output]:
         """Run a cell. Raises `Stopped`, after which later cells can still be run."""
         try:
-            outputs = self._perform(lambda session: session.run(source), label, self.close)
+            outputs = self._perform(lambda session: session.run(source, seconds), label, self.close)
         except Stopped as stop:
-            if stop.outputs is not None:
-                self._history.append(_Ran(source, label))
+            if stop.finished:
+                self._history.append(_Ran(stop.finished, label, seconds))
             raise
         first_to_leave = self._live().left_running and not self._suspect()
-        self._history.append(_Ran(source, label, first_to_leave))
+        self._history.append(_Ran(source, label, seconds, first_to_leave))
         return outputs
 
     def undo(self) -> None:
@@ -60,16 +60,16 @@ class Replaying:
         self._history.pop()
         self.close()
 
-    def ask(self, request: Message, call_back: Exchange, label: str, in_a_fork: bool) -> Message:
+    def ask(self, question: Question, label: str) -> Message:
         """Serve a check. Its requests share one state, until `end_check` discards that."""
-        return self._perform(_asking(request, call_back, in_a_fork), label, self.end_check)
+        return self._perform(lambda session: session.ask(question), label, self.end_check)
 
-    def ask_in_passing(self, request: Message, call_back: Exchange) -> Message:
-        """As `ask`, always in a fork, but a stop is not noted."""
-        return self._attempt(_asking(request, call_back, in_a_fork=True), self.end_check)
+    def ask_in_passing(self, question: Question) -> Message:
+        """As `ask`, but a stop is not noted."""
+        return self._attempt(lambda session: session.ask(question), self.end_check)
 
     def end_check(self) -> None:
-        if isinstance(self._session, ConfinedSession) and not self._session.end_check():
+        if self._session and not self._session.end_check():
             self.close()
 
     def saved_files(self, room: int) -> Files:
@@ -138,21 +138,12 @@ class Replaying:
         for ran in self._history:
             self._check_time()
             try:
-                self._session.run(ran.source)
+                self._session.run(ran.source, 2 * ran.seconds)  # it may only just have fitted
             except Stopped as stop:
-                if stop.outputs is None:
-                    culprit = self._suspect() or ran
-                    self._history.remove(culprit)
-                    self._note(culprit.label, stop)
-                    return self.close()
-
-
-def _asking(request: Message, call_back: Exchange, in_a_fork: bool) -> Callable[[Session], Message]:
-    def step(session: Session) -> Message:
-        assert isinstance(session, ConfinedSession)
-        return session.ask(request, call_back, in_a_fork)
-
-    return step
+                culprit = self._suspect() or ran
+                self._history.remove(culprit)
+                self._note(culprit.label, stop)
+                return self.close()
 
 
 def _remove_scratch(folder: Path) -> None:

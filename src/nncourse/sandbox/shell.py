@@ -18,6 +18,7 @@ import mmap
 import multiprocessing
 import os
 import random
+import signal
 import socket
 import subprocess
 import sys
@@ -25,6 +26,7 @@ import threading
 import traceback
 from collections.abc import Iterable
 from contextlib import suppress
+from types import FrameType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -35,9 +37,13 @@ from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 from nncourse.checks.namespace import Message, Namespace
+from nncourse.notebook import code
 from nncourse.notebook.outputs import Outputs, error_output
 from nncourse.sandbox.channel import Channel
+from nncourse.sandbox.endless import endless_line
 from nncourse.sandbox.limits import Limits
+
+LOOK_FOR_A_LOOP = signal.SIGURG  # which does no harm to code that has removed its handler
 
 
 class _Stream(io.TextIOBase):
@@ -123,6 +129,12 @@ class Shell(InteractiveShell):
                 pass
             return reply
 
+        def look_for_a_loop(_: int, frame: FrameType | None) -> None:
+            with suppress(Exception):
+                if frame and (line := endless_line(frame)):
+                    channel.send({"endless": line})
+
+        signal.signal(LOOK_FOR_A_LOOP, look_for_a_loop)
         request = exchange({"ready": True})
         while True:
             if "fork" in request:
@@ -157,7 +169,7 @@ class Shell(InteractiveShell):
         """Not `run_cell`, whose hooks would let one cell rewrite or silence the next."""
         self.outputs = Outputs()
         self.execution_count += 1
-        name = f"<cell {self.execution_count}>"
+        name, finished = f"<cell {self.execution_count}>", 0
         try:
             with self.builtin_trap:
                 self.history_manager.store_inputs(self.execution_count, source)  # `In` and `_i`
@@ -171,8 +183,11 @@ class Shell(InteractiveShell):
             own = traceback.format_list([f for f in frames if f.filename.startswith("<cell")][-8:])
             text = "".join(own + traceback.format_exception_only(error))
             self.outputs.add(error_output(type(error).__name__, str(error), text))
+            line = next((f.lineno or 0 for f in frames if f.filename == name), 0)
+            body = code.parse(source).body if isinstance(error, KeyboardInterrupt) else []
+            finished = sum((node.end_lineno or 0) < line for node in body)
         self.events.trigger("post_execute")
-        return {"outputs": self.outputs.kept}
+        return {"outputs": self.outputs.kept, "finished": finished}
 
     def _remember(self, value: object) -> None:
         """Keep `Out`, `_` and their kin as a kernel does."""
@@ -193,9 +208,9 @@ class Shell(InteractiveShell):
             parts.append((ast.Expression(last.value), "eval"))
         value = None
         for part, mode in parts:
-            code = compile(part, name, mode, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
-            value = eval(code, self.user_ns)
-            if code.co_flags & inspect.CO_COROUTINE:
+            compiled = compile(part, name, mode, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+            value = eval(compiled, self.user_ns)
+            if compiled.co_flags & inspect.CO_COROUTINE:
                 value = asyncio.run(value)
         return value
 
