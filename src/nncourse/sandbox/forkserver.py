@@ -53,7 +53,8 @@ class ForkServer:
                 remove_tree(home)
                 os._exit(0)
         theirs.close()
-        restrictions.supervise()
+        if restrictions:
+            restrictions.supervise()
 
     def start(self, scratch: Path, working: Path, limits: Limits) -> tuple[int, Channel]:
         ours, theirs = socket.socketpair()
