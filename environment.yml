@@ -4,7 +4,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python>=3.11,<3.14
+  - python>=3.11
   - nbgrader>=0.9.5,<0.10
   - jupyterlab>=4.4,<5
   - numpy>=2.2

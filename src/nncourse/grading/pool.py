@@ -150,8 +150,8 @@ def refuse_if_unfit(job: Job) -> None:
         problem = (
             f"This system cannot confine the submissions: {reason}.\n"
             "Grade in nncourse's container, under Docker Desktop or a Podman machine, which bring "
-            "their own Linux: run `docker compose up` in nncourse's folder (see docs/install.md).\n"
-            "Or, to"
+            "their own Linux: run `docker compose up --build` in nncourse's folder, as "
+            "docs/install.md explains.\nOr, to"
         )
     else:
         return

@@ -137,6 +137,7 @@ class _Guard(ast.NodeTransformer):
             if self._is_missing(module):
                 name = alias.asname or alias.name.partition(".")[0]
                 self.unavailable[name] = getattr(node, "module", module)
+                vars(single).update(is_lazy=0)  # Python 3.15 allows no `lazy import` in a `try`
                 statements.append(self._optional(single))
             else:
                 statements.append(single)

@@ -3,7 +3,9 @@
 import ast
 import re
 import symtable
+import sys
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -82,7 +84,7 @@ def statements(source: str) -> list[Statement]:
 def _scan(source: str) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
     with warnings.catch_warnings(action="ignore"):
         try:
-            top = symtable.symtable(as_python(source) or "", "<cell>", "exec")
+            top = symtable.symtable(_with_generators(source), "<cell>", "exec")
         except _UNPARSABLE:  # it has no flag for a cell that awaits at its top level
             return frozenset(), frozenset(), frozenset(re.findall(r"\w+", source))
     symbols = top.get_symbols()
@@ -95,7 +97,25 @@ def _scan(source: str) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
         scope = scopes.pop()
         read |= {s.get_name() for s in scope.get_symbols() if s.is_global()} - defined
         scopes += scope.get_children()
+    read.discard("__conditional_annotations__")  # the compiler's own, from Python 3.14
     return frozenset(defined), frozenset(imported), frozenset(read - imported)
+
+
+def _with_generators(source: str) -> str:
+    """From Python 3.12, `symtable` gives a comprehension's variables to the scope around it."""
+    if sys.version_info >= (3, 12) and re.search(r"\bfor\b", source):
+        with suppress(RecursionError):
+            return ast.unparse(_AsGenerators().visit(parse(source)))
+    return as_python(source) or ""
+
+
+class _AsGenerators(ast.NodeTransformer):
+    def visit_ListComp(self, node: ast.ListComp | ast.SetComp | ast.DictComp) -> ast.expr:
+        self.generic_visit(node)
+        parts = [part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr)]
+        return ast.GeneratorExp(ast.Tuple(parts, ast.Load()), node.generators)
+
+    visit_SetComp = visit_DictComp = visit_ListComp
 
 
 def _read_before_set(source: str, defined: set[str]) -> set[str]:

@@ -5,6 +5,7 @@ import errno
 import os
 import socket
 import struct
+import tempfile
 from collections.abc import Iterable
 
 # Networks, ways out of the process group, objects that outlive it, and uncounted memory.
@@ -89,7 +90,7 @@ class Filter:
         for request in _TIOCSTI, _TIOCLINUX:
             fail(errno.EPERM, "ioctl", 1, _INT, request)
 
-        with open(os.memfd_create("filter"), "w+b") as file:
+        with tempfile.TemporaryFile() as file:
             calls.export_bpf(file)
             file.seek(0)
             code = file.read()
