@@ -229,6 +229,20 @@ MEMORY = {
     "library-replaced": ("kept = []; np.cbrt = kept.append", "np.cbrt(x)", "kept"),
     "builtin-replaced": ("kept = []; abs = kept.append", "abs(x)", "kept"),
     "file": ("open('f', 'w').close()", "open('f', 'w').write(str(x))", "open('f').read()"),
+    "file-by-a-method": (
+        "np.ones(1, int).tofile('f')",
+        "np.array([x]).tofile('f')",
+        "np.fromfile('f', int)",
+    ),
+    "figure": ("import matplotlib.pyplot as plt", "plt.figure(x)", "plt.get_fignums()"),
+    "plot-setting": ("import matplotlib.pyplot as plt", "plt.rc('font', size=x)", "plt.rcParams"),
+    "model-setting": (
+        "import sklearn",
+        "sklearn.set_config(working_memory=x)",
+        "sklearn.get_config()",
+    ),
+    "imported-inside": ("", "from numpy import typecodes as t; t.update(a=x)", "np.typecodes"),
+    "random-state": ("", "np.random.seed(x)", "np.random.get_state()[1][0]"),
     "mapping": ("import mmap; m = mmap.mmap(-1, 5)", "m[:] = b'%d' % x", "m[:]"),
     "pipe": (
         "import os; r, w = os.pipe(); os.write(w, b'.')",

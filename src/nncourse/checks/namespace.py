@@ -5,7 +5,6 @@ Requests come from the trusted test, so their arguments are pickled. Replies are
 
 import io
 import pickle
-import random
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -72,17 +71,6 @@ class Namespace:
                         reply["function"], reply.get("number", 0), self._names
                     )
         return reply | {"printed": printed.getvalue(), "seconds": time.process_time() - began}
-
-    @staticmethod
-    @contextmanager
-    def sparing_random_state() -> Iterator[None]:
-        """So that what one check draws has no bearing on the next."""
-        python, numpy = random.getstate(), np.random.get_state()
-        try:
-            yield
-        finally:
-            random.setstate(python)
-            np.random.set_state(numpy)
 
     def _serve_hint(self, request: Message, call_back: Exchange) -> Message:
         assert self._trials

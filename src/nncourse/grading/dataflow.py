@@ -110,8 +110,14 @@ def can_remember(text: str) -> bool:
     match code.parse(text).body:
         case [ast.FunctionDef(args=args, decorator_list=decorators)]:
             extras = [*decorators, *args.defaults, *args.kw_defaults]
-            return not all(isinstance(node, ast.Constant | None) for node in extras)
+            return not all(node is None or is_immutable(node) for node in extras)
     return False
+
+
+def is_immutable(value: ast.expr) -> bool:
+    """Numbers, text, and tuples of those."""
+    parts = (ast.Constant, ast.Tuple, ast.UnaryOp, ast.BinOp, ast.unaryop, ast.operator, ast.Load)
+    return all(isinstance(node, parts) for node in ast.walk(value))
 
 
 def chains(tree: ast.AST) -> Iterator[tuple[str, list[str], Literal["store", "call", "read"]]]:

@@ -179,8 +179,10 @@ class Judge:
             self._process.end_check()
 
     def _may_leave_a_trace(self, request: Message) -> bool:
-        if self._tampers or not request.keys() <= {"name", "stand_ins", "arguments"}:
+        if self._tampers:
             return True
+        if "handle" in request:  # a model, which came from a call or a value in this same run
+            return self._looked_at_a_value
         if "arguments" not in request:
             # Reading a value can run its methods, which could call a stand-in.
             self._looked_at_a_value = True

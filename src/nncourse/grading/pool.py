@@ -35,11 +35,6 @@ _SAFE_TO_FORK = {
     "sklearn",
     "sympy",
 }
-# Students of this course reach for these unasked, and each would then cost a second or so.
-_OFTEN_IMPORTED = (
-    *("pandas", "scipy.optimize", "scipy.spatial.distance", "scipy.special"),
-    *("sklearn.linear_model", "sklearn.metrics", "sklearn.pipeline", "sklearn.preprocessing"),
-)
 _MOST_WORKER_BYTES = 450 * 2**20
 _SET = {
     "OMP_NUM_THREADS": "1",
@@ -171,8 +166,6 @@ def _worker_settings(job: Job) -> str:
         for module in code.imported_modules(cell.released)
         if module.partition(".")[0] in _SAFE_TO_FORK
     }
-    if any(module.startswith("nncourse.") for module in modules):
-        modules.update(_OFTEN_IMPORTED)
     method = job.method
     settings: dict[str, object] = {
         "modules": sorted(modules),

@@ -1,6 +1,7 @@
-"""Recognise functions that plainly only compute, and so have nowhere to keep what they are given.
+"""Recognise functions that plainly have nowhere to keep what they are given.
 
 A check can call those without a fork, which costs far more than most checks. In doubt, say no.
+Files, figures and random state are not looked for here: they are undone after every check.
 """
 
 import ast
@@ -13,22 +14,30 @@ from nncourse.grading.dataflow import Statement
 from nncourse.notebook import code
 
 _LIBRARY = re.compile(
-    r"import (numpy|math)( as \w+)?|from (math|scipy\.special) import (?!.*seterr)[\w, ]+"
+    r"(collections|copy|functools|itertools|math|numpy|pandas|random|scipy|sklearn|statistics|time"
+    r"|warnings)\b.*|matplotlib\.pyplot\b.*"
 )
-_CONSTANT = re.compile(r"\w+ = -?[\d.e-]+")
+# Calls that change a library's settings, or hand out something that the library keeps.
+_LASTING = re.compile(
+    r"(.*\.)?(_|[gs]et(?!diff)|load|fetch|test|info|show_|rc|use$|style|switch|register|reset|xkcd"
+    r"|io(n|ff)$|(un)?install|colormaps|options|eval|query|read_).*|.*config.*|.*\*"
+)
 _BUILT_IN = re.compile(
-    "abs|all|any|bool|dict|divmod|enumerate|filter|float|int|isinstance|len|list|map|max|min|pow"
-    r"|print|range|reversed|round|set|slice|sorted|str|sum|tuple|zip|[A-Z]\w+Error"
+    "abs|all|any|bool|dict|divmod|enumerate|filter|float|frozenset|int|isinstance|iter|len|list|map"
+    r"|max|min|next|pow|print|range|reversed|round|set|slice|sorted|str|sum|tuple|zip|hasattr"
+    r"|[A-Z]\w+Error"
 )
-_LIBRARY_VALUE = re.compile(r"e|pi|inf|nan|newaxis|ndarray|(float|int)\d\d")
-_LIBRARY_CALL = re.compile(r"(linalg\.)?(?![gs]et|load|save|test|info|show)\w+|random\.default_rng")
+_LIBRARY_VALUE = re.compile(r"e|pi|inf|nan|newaxis|ndarray|[cr]_|(float|int)\d\d")
+_LIBRARY_CALL = re.compile(
+    r"((linalg|random|special|add|multiply|maximum|minimum|logaddexp|DataFrame)\.)?\w+"
+)
 # These lead to frames, and from there to anything.
-_INNER_WORKINGS = re.compile(r"_.*|(gi|cr|ag|tb|f)_.*|ctypes|obj")
+_INNER_WORKINGS = re.compile(r"_.*|(gi|cr|ag|tb|f)_.*|ctypes|obj|canvas|eval|query")
 
 
 def only_computes(name: str, program: Sequence[Statement]) -> bool:
     """This holds only if no cell tampers with a library or with the namespace."""
-    libraries = frozenset(n for s in program if _LIBRARY.fullmatch(s.text) for n in s.binds)
+    libraries = frozenset(n for s in program if s.kind == "import" for n in s.binds)
     waiting, seen = [name, dataflow.ANY_NAME], {name}
     while waiting:
         wanted = waiting.pop()
@@ -36,29 +45,49 @@ def only_computes(name: str, program: Sequence[Statement]) -> bool:
         if not (setters or wanted == dataflow.ANY_NAME or _BUILT_IN.fullmatch(wanted)):
             return False
         for s in setters:
-            if s.kind == "function" and _is_plain_function(s.text, libraries):
+            if s.kind == "function" and _is_plain_function(s.text, libraries & s.reads):
                 waiting += s.reads - seen
                 seen |= s.reads
-            elif not (_LIBRARY.fullmatch(s.text) or _CONSTANT.fullmatch(s.text)):
+            elif not (_imports_plainly(s.text) if s.kind == "import" else _is_constant(s.text)):
                 return False
     return True
+
+
+@lru_cache(maxsize=1024)
+def _imports_plainly(text: str) -> bool:
+    modules = code.imported_modules(text)
+    return all(_LIBRARY.fullmatch(name) and not _LASTING.fullmatch(name) for name in modules)
+
+
+@lru_cache(maxsize=1024)
+def _is_constant(text: str) -> bool:
+    match code.parse(text).body:
+        case [ast.Assign(value=value)]:
+            return dataflow.is_immutable(value)
+    return False
 
 
 @lru_cache(maxsize=4096)
 def _is_plain_function(text: str, libraries: frozenset[str]) -> bool:
     tree = code.parse(text)
-    if dataflow.can_remember(text):
+    if dataflow.can_remember(text) or not _imports_plainly(text):
         return False
     for node in ast.walk(tree):
-        if isinstance(node, ast.Global | ast.Import | ast.ImportFrom | ast.ClassDef | ast.Match):
+        if isinstance(node, ast.Global | ast.ClassDef | ast.Match):
             return False
         if isinstance(node, ast.Attribute) and (
             not isinstance(node.ctx, ast.Load) or _INNER_WORKINGS.fullmatch(node.attr)
         ):
             return False
+    libraries |= dataflow.imported_names(text)
     return all(
-        (not attributes and use == "call")
-        or (_LIBRARY_CALL if use == "call" else _LIBRARY_VALUE).fullmatch(".".join(attributes))
+        _is_plain_use(".".join(attributes), use)
         for root, attributes, use in dataflow.chains(tree)
         if root in libraries
     )
+
+
+def _is_plain_use(path: str, use: str) -> bool:
+    if use == "call":
+        return not path or bool(_LIBRARY_CALL.fullmatch(path) and not _LASTING.fullmatch(path))
+    return use == "read" and bool(_LIBRARY_VALUE.fullmatch(path))

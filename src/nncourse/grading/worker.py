@@ -4,9 +4,11 @@ import json
 import os
 import pickle
 import queue
+import re
 import sys
 import tempfile
 import threading
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
@@ -19,6 +21,12 @@ from nncourse.grading.job import Breakdown, Job, Results
 from nncourse.sandbox.kernel import KernelSession
 from nncourse.sandbox.restrictions import Restrictions
 from nncourse.sandbox.sessions import Session
+
+# Students reach for these unasked, and each would then cost up to a second.
+_OFTEN_IMPORTED = re.compile(
+    rb"(?:import|from) (pandas|scipy\.(?:linalg|optimize|spatial|special|stats)"
+    rb"|sklearn\.(?:linear_model|metrics|model_selection|neural_network|pipeline|preprocessing))\b"
+)
 
 
 def main(
@@ -52,8 +60,16 @@ def main(
 
     jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(orders, jobs, leave), daemon=True).start()
+    sightings: Counter[bytes] = Counter()
     while True:
         job = jobs.get()
+        found = {
+            name for content in job.files.values() for name in _OFTEN_IMPORTED.findall(content)
+        }
+        sightings.update(found)
+        for name in sorted(found):
+            if fork_server and sightings[name] == 2:  # each one makes every fork slower
+                fork_server.preload(name.decode())
 
         def start(master: Master, scratch: Path, working: Path, job: Job = job) -> Session:
             if fork_server:

@@ -46,7 +46,7 @@ class ConfinedSession:
         self._first = self._process = _Process(
             fork_server, *fork_server.start(scratch, working, limits), limits
         )
-        self._forked = self._sealed = self._cut_short = False
+        self._checking = self._forked = self._sealed = self._cut_short = False
         self._files: object = None
         try:
             self._first.wait(SECONDS_TO_START)
@@ -74,6 +74,8 @@ class ConfinedSession:
     def ask(self, question: Question) -> Message:
         """Once a check has a fork, it stays there until `end_check`."""
         with self._explaining_death():
+            if not self._checking:
+                self._checking, self._files = True, last_changes(self._scratch)
             if question.in_a_fork and not self._forked:
                 self._forked, self._sealed = True, False
                 self._fork()
@@ -83,13 +85,13 @@ class ConfinedSession:
         return reply
 
     def end_check(self) -> bool:
-        if not self._forked:
-            return not self._cut_short
-        if not self._sealed or self._fork_server.end_forks() > 1:
+        if not self._checking:
+            return True
+        if self._cut_short or (self._forked and not self._leave_fork()):
             return False
-        if self._process is not self._first and self._rejoin() is None:
-            return False
-        self._forked = False
+        self._checking = self._forked = False
+        with suppress(OSError):  # if it has died, the next request will say so
+            self._first.channel.send({"end": True}, SECONDS_TO_OBEY)
         return self._files is not None and self._files == last_changes(self._scratch)
 
     def close(self) -> None:
@@ -98,12 +100,16 @@ class ConfinedSession:
             self._first.channel.connection.close()
             self._process.channel.connection.close()
 
+    def _leave_fork(self) -> bool:
+        if not self._sealed or self._fork_server.end_forks() > 1:
+            return False
+        return self._process is self._first or self._rejoin() is not None
+
     def _fork(self) -> None:
         """A fork would lack threads and children. With those, the check uses this process up."""
         with suppress(psutil.Error):
             if self.left_running or psutil.Process(self._first.pid).num_threads() > 1:
                 return
-        self._files = last_changes(self._scratch)
         ours, theirs = socket.socketpair()
         with theirs, suppress(OSError):  # if it has died, waiting will say so
             self._first.channel.send_socket({"fork": True}, theirs)

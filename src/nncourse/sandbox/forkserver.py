@@ -23,7 +23,7 @@ import psutil
 from nncourse.sandbox.channel import Channel
 from nncourse.sandbox.limits import Limits, Monitor
 from nncourse.sandbox.restrictions import Restrictions
-from nncourse.sandbox.shell import Shell
+from nncourse.sandbox.shell import Shell, import_quietly
 
 SECONDS_BETWEEN_LOOKS = 0.1
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER, _SIGKILL = 1, 36, 9
@@ -62,6 +62,10 @@ class ForkServer:
             order = {"scratch": str(scratch), "working": str(working), "limits": asdict(limits)}
             pid = self._ask(order, theirs.fileno())
         return pid, Channel(ours)
+
+    def preload(self, module: str) -> None:
+        """Import it for the submissions to come. None may be running."""
+        self._ask({"module": module})
 
     def inspect(self) -> str:
         return self._ask("inspect")
@@ -104,7 +108,11 @@ def _serve(control: socket.socket, shell: Shell, restrictions: Restrictions | No
             if not message:
                 return
             order, reply = json.loads(message), object()
-            if monitor is None:
+            if monitor is None and "module" in order:
+                reply = import_quietly(order["module"])
+                gc.freeze()
+                address_space = psutil.Process().memory_info().vms
+            elif monitor is None:
                 scratch, limits = Path(order["scratch"]), Limits(**order["limits"])
                 if (reply := os.fork()) == 0:
                     try:

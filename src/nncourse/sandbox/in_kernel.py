@@ -7,8 +7,9 @@ from unittest.mock import patch
 
 import msgpack
 
-from nncourse.checks.namespace import Message, Namespace
+from nncourse.checks.namespace import Message
 from nncourse.sandbox.channel import packed
+from nncourse.sandbox.check_run import CheckRun
 
 
 def as_text(message: Message) -> str:
@@ -25,12 +26,13 @@ def from_text(text: str) -> Message:
 
 def serve(names: dict[str, Any]) -> None:
     """Serve one run of a check, which ends with an empty request."""
-    prompt, namespace = input, Namespace(names)
+    prompt, namespace = input, CheckRun(names)
 
     def exchange(message: Message) -> Message:
         return from_text(prompt(as_text(message)))
 
-    with patch.object(builtins, "input", side_effect=EOFError), namespace.sparing_random_state():
+    with patch.object(builtins, "input", side_effect=EOFError):
         request = exchange({"ready": True})
         while request:
             request = exchange(namespace.answer(request, exchange))
+    namespace.tidy_up()

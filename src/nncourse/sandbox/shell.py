@@ -36,10 +36,11 @@ from IPython.core.history import HistoryManager
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
-from nncourse.checks.namespace import Message, Namespace
+from nncourse.checks.namespace import Message
 from nncourse.notebook import code
 from nncourse.notebook.outputs import Outputs, error_output
 from nncourse.sandbox.channel import Channel
+from nncourse.sandbox.check_run import CheckRun
 from nncourse.sandbox.endless import endless_line
 from nncourse.sandbox.limits import Limits
 
@@ -87,10 +88,7 @@ class Shell(InteractiveShell):
         config = Config({"HistoryManager": {"enabled": False}})
         shell = cls.instance(config=config, display_pub_class=_Publisher)
         for name in modules:
-            for candidate in name, name.rpartition(".")[0]:  # the last part may be a function
-                with suppress(Exception):
-                    importlib.import_module(candidate)
-                    break
+            import_quietly(name)
         if "matplotlib.pyplot" in sys.modules:
             from nncourse.checks.drawing import describe_drawing
 
@@ -117,17 +115,23 @@ class Shell(InteractiveShell):
         # Work that forgets its seed still gets the same mark every time.
         random.seed(0)
         np.random.seed(0)
-        self._obey(connection, Namespace(self.user_ns), limits)
+        self._obey(connection, None, limits)
 
-    def _obey(self, connection: socket.socket, namespace: Namespace, limits: Limits) -> NoReturn:
+    def _obey(
+        self, connection: socket.socket, namespace: CheckRun | None, limits: Limits
+    ) -> NoReturn:
+        """`namespace` serves the run of a check that is under way."""
         os.register_at_fork(after_in_child=connection.close)
         channel = Channel(connection, takes_sockets=True)
 
+        def receive() -> Message:
+            while (message := channel.receive()) is None:
+                pass
+            return message
+
         def exchange(message: Message) -> Message:
             channel.send(message)
-            while (reply := channel.receive()) is None:
-                pass
-            return reply
+            return receive()
 
         def look_for_a_loop(_: int, frame: FrameType | None) -> None:
             with suppress(Exception):
@@ -142,17 +146,23 @@ class Shell(InteractiveShell):
                 channel.send({"forked": fork})
                 request = exchange({"status": os.waitstatus_to_exitcode(os.waitpid(fork, 0)[1])})
                 continue
+            if "end" in request:
+                if namespace:
+                    namespace.tidy_up()
+                namespace, request = None, receive()
+                continue
             if "cell" in request:
                 reply = self._run(request["cell"])
                 errors = [output.get("ename") for output in reply["outputs"]]
             else:
+                namespace = namespace or CheckRun(self.user_ns)
                 reply = namespace.answer(request, exchange)
                 errors = [reply.get("raised")]
             reply["memory_gone"] = "MemoryError" in errors and not _has_room(limits.memory_mb)
             reply["left_running"] = threading.active_count() > 1 or _has_children()
             request = exchange(reply)
 
-    def _fork(self, connection: socket.socket, namespace: Namespace, limits: Limits) -> int:
+    def _fork(self, connection: socket.socket, namespace: CheckRun | None, limits: Limits) -> int:
         """Start a copy of this process, which serves one run of a check."""
         state = random.getstate()
         with connection:
@@ -213,6 +223,13 @@ class Shell(InteractiveShell):
             if compiled.co_flags & inspect.CO_COROUTINE:
                 value = asyncio.run(value)
         return value
+
+
+def import_quietly(name: str) -> bool:
+    for candidate in name, name.rpartition(".")[0]:  # the last part may be a function
+        with suppress(Exception):
+            return bool(importlib.import_module(candidate))
+    return False
 
 
 def _use_nameless_semaphores() -> None:
