@@ -17,6 +17,7 @@ ANY_NAME = "*"  # bound by `from x import *`, and by a cell that cannot be looke
 _PLAINLY_A_SLIP = 10_000  # a longer cell that does not parse may only be too long to parse
 _TIMER = re.compile(r"\A\s*%%(time|capture)( +--?[\w-]+)* *(?=\n)")
 Kind = Literal["import", "function", "class", "other"]
+Chain = tuple[str, list[str], Literal["store", "call", "read"]]
 _KINDS: dict[type, Kind] = {
     ast.Import: "import",
     ast.ImportFrom: "import",
@@ -76,14 +77,13 @@ def _describe(node: ast.stmt) -> Statement:
     if isinstance(node, ast.FunctionDef | ast.ClassDef):
         node.body = [part for part in node.body if not _is_remark(part)] or [ast.Pass()]
     text, kind = ast.unparse(node), _KINDS.get(type(node), "other")
-    declared = frozenset(
-        n for part in ast.walk(node) if isinstance(part, ast.Global) for n in part.names
-    )
+    globally = (part for part in code.nodes(text) if isinstance(part, ast.Global))
+    declared = frozenset(name for part in globally for name in part.names)
     binds, reads = code.bound_names(text) | declared, code.read_names(text) | declared
     if kind == "import" and text.endswith(ANY_NAME):
         binds |= {ANY_NAME}
     imported = imported_names(text)
-    uses = list(chains(node))
+    uses = chains(text)
     stores = frozenset(root for root, _, use in uses if use == "store")
     calls = frozenset(root for root, attributes, use in uses if use == "call" and attributes)
     return Statement(text, kind, binds, reads, stores & (reads | imported), calls & reads, declared)
@@ -92,23 +92,23 @@ def _describe(node: ast.stmt) -> Statement:
 @lru_cache(maxsize=4096)
 def imported_names(text: str) -> frozenset[str]:
     """The names that imports bind anywhere in the code, even inside a function."""
-    found = (node for node in ast.walk(code.parse(text)) if isinstance(node, ast.alias))
+    found = (node for node in code.nodes(text) if isinstance(node, ast.alias))
     return frozenset(alias.asname or alias.name.partition(".")[0] for alias in found)
 
 
 @lru_cache(maxsize=4096)
 def commanded(text: str) -> frozenset[str]:
     """The names that the code calls, or whose methods it calls, only for the effect."""
-    results = (node.value for node in ast.walk(code.parse(text)) if isinstance(node, ast.Expr))
+    results = (node.value for node in code.nodes(text) if isinstance(node, ast.Expr))
     calls = (value.func for value in results if isinstance(value, ast.Call))
-    return frozenset(root for call in calls for root, _, _ in chains(call))
+    return frozenset(root for call in calls for root, _, _ in _chains(ast.walk(call)))
 
 
 @lru_cache(maxsize=4096)
 def can_remember(text: str) -> bool:
     """Whether this defines a function with a decorator, or a default that could hold something."""
-    match code.parse(text).body:
-        case [ast.FunctionDef(args=args, decorator_list=decorators)]:
+    match code.nodes(text)[0]:
+        case ast.Module([ast.FunctionDef(args=args, decorator_list=decorators)]):
             extras = [*decorators, *args.defaults, *args.kw_defaults]
             return not all(node is None or is_immutable(node) for node in extras)
     return False
@@ -120,11 +120,16 @@ def is_immutable(value: ast.expr) -> bool:
     return all(isinstance(node, parts) for node in ast.walk(value))
 
 
-def chains(tree: ast.AST) -> Iterator[tuple[str, list[str], Literal["store", "call", "read"]]]:
-    """Each whole `name.a[i].b` in the tree: its name, its attributes, and what is done to it."""
+@lru_cache(maxsize=1024)
+def chains(text: str) -> tuple[Chain, ...]:
+    """Each whole `name.a[i].b` in the code: its name, its attributes, and what is done to it."""
+    return tuple(_chains(code.nodes(text)))
+
+
+def _chains(nodes: Iterable[ast.AST]) -> Iterator[Chain]:
     inner: set[ast.AST] = set()
     called: set[ast.AST] = set()
-    for node in ast.walk(tree):  # parents come before their children
+    for node in nodes:  # parents come before their children
         if isinstance(node, ast.Call):
             called.add(node.func)
         if node in inner or not isinstance(node, ast.Name | ast.Attribute | ast.Subscript):
@@ -197,7 +202,7 @@ def tested_names(master: Master, test: MasterCell) -> frozenset[str]:
 
 @lru_cache(maxsize=512)
 def _spelled_out(source: str) -> frozenset[str]:
-    constants = (n.value for n in ast.walk(code.parse(source)) if isinstance(n, ast.Constant))
+    constants = (n.value for n in code.nodes(source) if isinstance(n, ast.Constant))
     return code.read_names(source) | {
         text for text in constants if isinstance(text, str) and text.isidentifier()
     }

@@ -64,7 +64,7 @@ def _plan(cells: tuple[tuple[str, str, str, str, str], ...]) -> dict[str, Outsid
 def _imported_as(source: str) -> dict[str, str]:
     """The dotted name behind each name that the cell imports."""
     aliases: dict[str, str] = {}
-    for node in ast.walk(code.parse(source)):
+    for node in code.nodes(source):
         if isinstance(node, ast.Import | ast.ImportFrom):
             for alias, module in zip(node.names, code.modules_named(node), strict=False):
                 if module == f"{_LIBRARY}*":
@@ -83,6 +83,6 @@ def _uses_checks(source: str, aliases: dict[str, str]) -> bool:
 
 
 def _dotted_names(source: str, aliases: dict[str, str]) -> Iterator[str]:
-    for root, attributes, _ in dataflow.chains(code.parse(source)):
+    for root, attributes, _ in dataflow.chains(source):
         if root in aliases and root in code.read_names(source) | code.bound_names(source):
             yield ".".join([aliases[root], *attributes])

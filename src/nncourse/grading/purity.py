@@ -37,7 +37,7 @@ _INNER_WORKINGS = re.compile(r"_.*|(gi|cr|ag|tb|f)_.*|ctypes|obj|canvas|eval|que
 
 def only_computes(name: str, program: Sequence[Statement]) -> bool:
     """This holds only if no cell tampers with a library or with the namespace."""
-    libraries = frozenset(n for s in program if s.kind == "import" for n in s.binds)
+    imports = [s for s in program if s.kind == "import"]
     waiting, seen = [name, dataflow.ANY_NAME], {name}
     while waiting:
         wanted = waiting.pop()
@@ -45,7 +45,8 @@ def only_computes(name: str, program: Sequence[Statement]) -> bool:
         if not (setters or wanted == dataflow.ANY_NAME or _BUILT_IN.fullmatch(wanted)):
             return False
         for s in setters:
-            if s.kind == "function" and _is_plain_function(s.text, libraries & s.reads):
+            used = tuple(each.text for each in imports if each.binds & s.reads)
+            if s.kind == "function" and _is_plain_function(s.text, used):
                 waiting += s.reads - seen
                 seen |= s.reads
             elif not (_imports_plainly(s.text) if s.kind == "import" else _is_constant(s.text)):
@@ -68,21 +69,28 @@ def _is_constant(text: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _is_plain_function(text: str, libraries: frozenset[str]) -> bool:
-    tree = code.parse(text)
+def _is_plain_function(text: str, imports: tuple[str, ...]) -> bool:
     if dataflow.can_remember(text) or not _imports_plainly(text):
         return False
-    for node in ast.walk(tree):
+    for node in code.nodes(text):
         if isinstance(node, ast.Global | ast.ClassDef | ast.Match):
             return False
         if isinstance(node, ast.Attribute) and (
             not isinstance(node.ctx, ast.Load) or _INNER_WORKINGS.fullmatch(node.attr)
         ):
             return False
-    libraries |= dataflow.imported_names(text)
+    libraries = frozenset().union(*map(dataflow.imported_names, (text, *imports)))
+    members = {  # these could be tables, whose methods change them
+        alias.asname or alias.name
+        for each in (text, *imports)
+        for node in code.nodes(each)
+        if isinstance(node, ast.ImportFrom)
+        for alias in node.names
+        if alias.name != "pyplot"
+    }
     return all(
-        _is_plain_use(".".join(attributes), use)
-        for root, attributes, use in dataflow.chains(tree)
+        _is_plain_use(".".join(attributes), use) and not (attributes and root in members)
+        for root, attributes, use in dataflow.chains(text)
         if root in libraries
     )
 

@@ -200,10 +200,9 @@ def _changes_a_library(statement: Statement, imported: set[str]) -> bool:
 
 
 def _changes_in_place(statement: Statement) -> bool:
-    tree = code.parse(statement.text)
     return (
-        any(isinstance(node, ast.AugAssign) for node in ast.walk(tree))
-        or any(use == "store" for *_, use in dataflow.chains(tree))
+        any(isinstance(node, ast.AugAssign) for node in code.nodes(statement.text))
+        or any(use == "store" for *_, use in dataflow.chains(statement.text))
         or bool(dataflow.commanded(statement.text) - _DRAWS - {"print"})
         or bool(re.search(r"\b(out|inplace|copy)=|\.pop\(", statement.text))
     )

@@ -72,8 +72,7 @@ class _Uses:
 
 @lru_cache(maxsize=4096)
 def _uses(text: str) -> _Uses:
-    tree = code.parse(text)
-    chains, nodes = list(dataflow.chains(tree)), list(ast.walk(tree))
+    chains, nodes = dataflow.chains(text), code.nodes(text)
     setters = [root for root, path, _ in chains if path and path[-1].startswith("set")]
     return _Uses(
         whole=frozenset(root for root, path, use in chains if not path and use != "call"),

@@ -60,6 +60,12 @@ def parse(source: str) -> ast.Module:
             return ast.Module([], [])
 
 
+@lru_cache(maxsize=128)
+def nodes(source: str) -> tuple[ast.AST, ...]:
+    """Every node of `parse`, parents first. They are shared, so none may be changed."""
+    return tuple(ast.walk(parse(source)))
+
+
 @dataclass(frozen=True)
 class Statement:
     text: str
@@ -91,7 +97,8 @@ def _scan(source: str) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
     defined = {s.get_name() for s in symbols if s.is_assigned()}
     imported = {s.get_name() for s in symbols if s.is_imported()}
     read = {s.get_name() for s in symbols if s.is_referenced() or s.is_assigned()} - defined
-    read |= _read_before_set(source, defined)
+    if any(s.is_assigned() and (s.is_referenced() or not s.is_namespace()) for s in symbols):
+        read |= _read_before_set(source, defined)
     scopes = top.get_children()
     while scopes:
         scope = scopes.pop()
@@ -149,6 +156,7 @@ def bound_names(source: str) -> frozenset[str]:
     return _scan(source)[0] | _scan(source)[1]
 
 
+@lru_cache(maxsize=256)
 def function_names(source: str) -> frozenset[str]:
     """Functions and classes that start a line, found quickly and despite any syntax error."""
     return frozenset(re.findall(r"^(?:def|class|async def) +(\w+)", source, re.MULTILINE))
@@ -172,4 +180,4 @@ def modules_named(statement: ast.AST) -> list[str]:
 def imported_modules(source: str) -> frozenset[str]:
     if "import" not in source:
         return frozenset()
-    return frozenset(name for node in ast.walk(parse(source)) for name in modules_named(node))
+    return frozenset(name for node in nodes(source) for name in modules_named(node))

@@ -24,6 +24,7 @@ _MAY_BE_ACTIVE = re.compile(rf"<\S|&\S|\]\(|\]:|\]\[|```|~~~|\\begin|\\\\|{_PROD
 _PADDED_MATHS = r"\$ (?P<padded>[^$\n]{1,500}) \$"
 _ENVIRONMENT = r"\\begin\{(?P<environment>[a-zA-Z]+\*?)\}[^$]{0,3000}?\\end\{(?P=environment)\}"
 _PICTURES = tuple(f"data:{kind};base64," for kind in _IMAGE_TYPES)
+_ONE_FIGURE = re.compile(r'<img alt="[^"<>\\]*" src="data:image/png;base64,[A-Za-z0-9+/=]*">')
 _LINKS = ("https://", "http://", "#")
 _TAGS = nh3.ALLOWED_TAGS - {"wbr", "map", "area"} | {"font", "tfoot"}
 _UNPAIRED_TAGS = {"br", "hr", "img", "col"}
@@ -100,6 +101,8 @@ _render = mistune.create_markdown(
 
 
 def inert_html(markup: str) -> str:
+    if _ONE_FIGURE.fullmatch(markup):  # most of a notebook's bytes, and slow to parse
+        return markup
     return _ACTIVE_TEX.sub("\\\\\u200b", _cleaner.clean(markup))
 
 

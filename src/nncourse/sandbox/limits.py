@@ -62,7 +62,7 @@ class Monitor:
 
     def end_forks(self) -> int:
         """Kill every process but the first, and count them."""
-        forks = [p for p in psutil.Process().children(recursive=True) if p.pid != self._pid]
+        forks = [p for p in _descendants() if p.pid != self._pid]
         for fork in forks:
             with suppress(psutil.Error):
                 fork.kill()
@@ -70,7 +70,7 @@ class Monitor:
 
     def _find_breach(self) -> str:
         limits = self._limits
-        family = psutil.Process().children(recursive=True)
+        family = _descendants()
         processes = threads = memory = unnamed = 0
         for member in family:
             with suppress(psutil.Error, OSError):
@@ -92,6 +92,23 @@ class Monitor:
         if not _fits(self._scratch, limits.disk_mb * 2**20 - unnamed):
             return f"it wrote more than {limits.disk_mb} MB or {_MOST_FILES} files"
         return ""
+
+
+def _descendants() -> list[psutil.Process]:
+    """psutil would read about every process on the machine, ten times a second."""
+    if not os.path.exists("/proc/thread-self/children"):  # an option of the kernel's
+        return psutil.Process().children(recursive=True)
+    found, waiting = [], [os.getpid()]
+    while waiting:
+        pid = waiting.pop()
+        with suppress(OSError, psutil.Error):
+            found.append(psutil.Process(pid))
+            for thread in os.listdir(f"/proc/{pid}/task"):
+                with suppress(OSError):
+                    waiting += map(
+                        int, Path(f"/proc/{pid}/task/{thread}/children").read_bytes().split()
+                    )
+    return found[1:]
 
 
 def crash(status: int) -> str:
