@@ -13,6 +13,8 @@ from playwright.sync_api import expect
 
 from nncourse.cli import main
 from nncourse.course.folder import Course
+from nncourse.course.source import load_assignment
+from nncourse.reports.feedback import write_feedback
 from tests.support import ENVIRONMENT, grade, make_course, reference, submit, with_answer
 
 WARM_UP = "00-warmup"
@@ -35,6 +37,7 @@ def server(root, tmp_path_factory):
     folders = {f"JUPYTER_{kind}_DIR": str(home) for kind in ("CONFIG", "DATA", "RUNTIME")}
     command = [
         *("jupyter-lab", "--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"),
+        "--ServerApp.base_url=/user/ann/",
         "--LabApp.news_url=None",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
         "--LabApp.extension_manager=readonly",
@@ -147,6 +150,71 @@ def test_formgrader_autogrades_and_a_manual_mark_reaches_the_export(root, page, 
             ".nbgrader_cell:has(input#tick-meaning.needs_manual_grade) .mark-graded"
         ).click()
     assert exported() == ("0.5", "8.5", "final")
+
+
+def open_report(root, page, visit, where):
+    if where == "files":  # as JupyterLab's Open in New Browser Tab asks for it
+        visit("lab")
+        xsrf = next(c["value"] for c in page.context.cookies() if c["name"] == "_xsrf")
+        visit(f"files/reports/{WARM_UP}.html?_xsrf={xsrf}")
+        return page
+    visit(f"lab/workspaces/{where}/tree/reports")
+    page.add_style_tag(content=".Toastify { display: none }")  # it would cover the links
+    page.locator(".jp-DirListing-item", has_text=f"{WARM_UP}.html").dblclick()
+    report = page.frame_locator(".jp-HTMLViewer iframe")
+    shows(report.locator("h1"), "class report")
+    if where == "trusted":
+        with page.expect_event("framenavigated"):
+            page.get_by_text("Trust HTML").click()
+    next(frame for frame in page.frames if frame.url.startswith("blob:")).wait_for_load_state()
+    return report
+
+
+@pytest.mark.parametrize(
+    ("where", "mark"), [("untrusted", 0.25), ("trusted", 0.5), ("files", 0.75)]
+)
+def test_the_reports_links_work_where_it_is_opened(root, page, visit, where, mark):
+    def follow(name):
+        if where == "files":
+            open_report(root, page, visit, where).get_by_role("link", name=name).first.click()
+            return page
+        with page.context.expect_page() as opened:
+            report.get_by_role("link", name=name).first.click()
+        return opened.value
+
+    submit(root, "zoë #1", WARM_UP, reference(WARM_UP))
+    grade(root, WARM_UP)
+    course = Course.load(root)
+    write_feedback(course, load_assignment(course, WARM_UP))
+    nncourse(root, "report", WARM_UP)
+    report = open_report(root, page, visit, where)
+    report.get_by_role("link", name="Every student").click()
+    shows(follow("feedback: zoë #1").locator("header"), "on warmup")
+
+    formgrader = follow("formgrader: zoë #1")
+    formgrader.wait_for_url("**/formgrader/submissions/**", wait_until="networkidle")
+    score = formgrader.locator("input#tick-meaning")
+    score.fill(str(mark))
+    with formgrader.expect_response("**/api/grade/*"):
+        score.press("Tab")
+    with course.gradebook() as gradebook:
+        assert gradebook.find_grade("tick-meaning", "warmup", WARM_UP, "zoë #1").score == mark
+
+
+def test_the_reports_links_open_nothing_else(root, page, server, visit):
+    (root / "made.html").write_text("<script>document.title = 'ran'</script>")
+    (root / "forged.html").write_text(
+        '<meta name="nncourse-marks"><script>document.title = "ran"</script>'
+    )
+    assert visit("files/made.html").status == 403
+    assert visit("files/made.html?nncourse=feedback").status == 403
+    assert visit("files/nbgrader_config.py?nncourse=feedback").status == 403
+    assert visit("files/reports/x.html?nncourse=api/contents").status == 404
+    assert visit("files/other/reports/x.html?nncourse=formgrader/submissions/a/").status == 409
+    assert visit("files/forged.html?nncourse=feedback").ok and page.title() != "ran"
+    page.context.clear_cookies()
+    visit("files/forged.html?nncourse=feedback")
+    assert "/login" in page.url
 
 
 def test_the_autograde_button_readies_a_pdf_for_marking(root, page, visit):

@@ -161,7 +161,7 @@ def test_in_a_browser_names_stay_text_and_links_lead_to_feedback(root, page):
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
 
     page.get_by_role("link", name="feedback: right #1").first.click()
-    page.wait_for_url((root / f"feedback/right #1/{WARM_UP}/warmup.html").as_uri())
+    page.wait_for_url((root / f"feedback/right #1/{WARM_UP}/warmup.html").as_uri() + "?*")
 
 
 @pytest.mark.parametrize(

@@ -157,8 +157,8 @@ def handed_in(assignment: str, student: str, time: str) -> None:
 def report(assignment: str) -> None:
     """Write the class report to reports/ASSIGNMENT.html.
 
-    It shows the marks as they are now, so run it again after marking in formgrader. If JupyterLab
-    is not at http://localhost:8888, set c.ClassReport.jupyter_url in nbgrader_config.py.
+    It shows the marks as they are now, so run it again after marking. Open it in JupyterLab or
+    in a browser.
     """
     from nncourse.reports.class_report import write_report
 

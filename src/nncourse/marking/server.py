@@ -11,6 +11,8 @@ from jupyter_server.serverapp import ServerApp
 from jupyter_server.utils import url_path_join
 from tornado import web
 
+from nncourse.marking.report_links import report_links
+
 if TYPE_CHECKING:
     from nncourse.course.folder import Course
 
@@ -43,4 +45,4 @@ def _jupyter_server_extension_points() -> list[dict[str, str]]:
 
 def _load_jupyter_server_extension(server: ServerApp) -> None:
     routes = [(url_path_join(server.base_url, "nncourse", path), to) for path, to in _HANDLERS]
-    server.web_app.add_handlers(".*$", routes)
+    server.web_app.add_handlers(".*$", [*routes, report_links(server.base_url)])

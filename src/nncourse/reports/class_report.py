@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
+from jupyter_server.serverapp import list_running_servers
 from nbgrader import api
 from sqlalchemy import select
 from traitlets import Unicode
@@ -30,11 +31,14 @@ from nncourse.reports.feedback import Feedback
 from nncourse.reports.pages import template
 
 _MOST_BANDS = 10
+# Links to the marking pages go by way of this file. See marking/report_links.py.
+_TO_JUPYTER = "open-in-jupyter.html"
 
 
 class ClassReport(Configurable):
     jupyter_url = Unicode(
-        "http://localhost:8888", help="Where JupyterLab runs, for the links to formgrader."
+        help="Where JupyterLab runs, for a report that is opened outside it. By default, where it "
+        "ran in the course folder as the report was written, or else http://localhost:8888."
     ).tag(config=True)
 
 
@@ -111,6 +115,7 @@ def write_report(course: Course, assignment: Assignment) -> Path:
 
     page = template("class_report.html.j2").render(
         assignment=assignment.name,
+        marking_page=_in_jupyter(f"nncourse/mark/{assignment.name}"),
         total=total,
         students=students,
         marked=len(marked),
@@ -122,8 +127,20 @@ def write_report(course: Course, assignment: Assignment) -> Path:
         mistakes=_mistakes(students),
         attention=_attention(students, notes),
     )
+    onward = template("to_jupyter.html.j2").render(jupyter=_jupyter_url(course).rstrip("/"))
+    write_whole(path.with_name(_TO_JUPYTER), onward.encode())
     write_whole(path, page.encode(errors="replace"))
     return path
+
+
+def _jupyter_url(course: Course) -> str:
+    root = course.root.resolve()
+    running = (s["url"] for s in list_running_servers() if Path(s["root_dir"]).resolve() == root)
+    return ClassReport(config=course.config).jupyter_url or next(running, "http://localhost:8888")
+
+
+def _in_jupyter(page: str) -> str:
+    return f"{_TO_JUPYTER}?nncourse={quote(page)}"
 
 
 def _students(course: Course, assignment: Assignment, reports: Path) -> list[Student]:
@@ -137,7 +154,6 @@ def _students(course: Course, assignment: Assignment, reports: Path) -> list[Stu
         names = {key: ", ".join(filter(None, parts)) for key, *parts in rows}
     students = [Student(key, names.get(key) or key, found.get(key)) for key in {*names, *found}]
 
-    jupyter = ClassReport(config=course.config).jupyter_url.rstrip("/")
     for student in students:
         student.section, student.excused = (
             section.get(student.id, ""),
@@ -151,8 +167,8 @@ def _students(course: Course, assignment: Assignment, reports: Path) -> list[Stu
             which = f" ({notebook})" if len(assignment.notebooks) > 1 else ""
             if notebook in pages:
                 relative = Path(os.path.relpath(pages[notebook], reports)).as_posix()
-                student.links[f"feedback{which}"] = quote(relative)
-            student.links[f"formgrader{which}"] = f"{jupyter}/formgrader/submissions/{sheet}/"
+                student.links[f"feedback{which}"] = f"{quote(relative)}?nncourse=feedback"
+            student.links[f"formgrader{which}"] = _in_jupyter(f"formgrader/submissions/{sheet}/")
     return sorted(students, key=lambda student: (student.name.casefold(), student.id))
 
 
