@@ -199,6 +199,14 @@ def test_a_copy_of_an_earlier_release_is_no_repair(assignment, tmp_path, source)
         assert all(cell.master for cell in repaired.cells)
 
 
+@pytest.mark.parametrize("added", [True, False])
+def test_a_copy_with_other_exercises_asks_a_person(assignment, tmp_path, added):
+    cells = [*CELLS, answer("new", "new = 1"), check("test-new", "assert new")]
+    cells = cells if added else CELLS[:5] + CELLS[7:]
+    changed = load(tmp_path, with_answer(notebook_of(cells), "imports", "import math, json"))
+    assert "earlier version" in repair(changed, release(assignment, **RIGHT)).doubts[""]
+
+
 def test_an_answer_keeps_an_import_that_the_instructor_has_withdrawn(assignment, tmp_path):
     changed = load(tmp_path, with_answer(notebook_of(CELLS), "imports", "import json"))
     repaired = repair(changed, release(assignment, **RIGHT))

@@ -70,12 +70,26 @@ def _repair(chosen: Candidate) -> Repaired:
     placed = _place(matching)
     doubts = {matching.master[slot].exercise: doubt for slot, doubt in matching.doubts.items()}
     notes += [*matching.notes, *_notes_on_supplied(matching)]
+    if _set_other_exercises(matching):
+        doubts[""] = (
+            "This is a copy of an earlier version of the assignment, with other exercises. "
+            "It should be graded against that version."
+        )
     if chosen.exported:  # a script never has ids, so finding its cells is no news
         notes, doubts = [], _unsure_of_export(matching) | doubts
     if master.in_python:
         helpers = bring_up_helpers(placed)
         notes, doubts = notes + helpers.notes, helpers.doubts | doubts
     return Repaired(placed, notes, doubts)
+
+
+def _set_other_exercises(matching: Matching) -> bool:
+    """Its release lacked one of today's exercises, or had an answer that is asked for no more."""
+    met = {matching.master[slot].exercise for slot in matching.slots.values()}
+    lacks = any(matching.master[slot].exercise not in met for slot in matching.answers)
+    ids = {cell.grade_id for cell in matching.master} | {""}
+    withdrawn = any(c.grade_id not in ids and not c.as_released for c in matching.additions())
+    return bool(matching.outdated) and (lacks or withdrawn)
 
 
 def _supplied(cell: MasterCell, outputs: object = None) -> Placed:
