@@ -1,25 +1,39 @@
-"""The benchmark's floor: mean CPU seconds of notebooks' graded cells, and of all their cells."""
+"""For the benchmark: what notebooks cost with no grader round them. Give it their paths.
+
+Prints the CPU seconds of the imports, the mean CPU seconds of a notebook's cells that are not
+illustrations, and the median and longest seconds of one check.
+"""
 
 import contextlib
 import json
+import os
+import statistics
 import sys
 import time
 
-import matplotlib
+from IPython.core.interactiveshell import InteractiveShell
 
-matplotlib.use("agg")
+os.environ["MPLBACKEND"] = "agg"
+shell = InteractiveShell.instance()
 
-graded = everything = 0.0
-first, *others = sys.argv[1:]
-for number, path in enumerate([first, first, *others]):  # the extra first run does the imports
+
+def run(path):
+    """The CPU seconds of each cell, with its text."""
     with open(path) as file:
         cells = [cell for cell in json.load(file)["cells"] if cell["cell_type"] == "code"]
-    names = {"__name__": "__main__"}
+    shell.reset()
     for cell in cells:
-        began = time.process_time()
-        with contextlib.suppress(Exception), contextlib.redirect_stdout(None):
-            exec("".join(cell["source"]), names)
-        spent = (time.process_time() - began) * (number > 0)
-        everything += spent
-        graded += spent * ("illustration" not in cell["metadata"].get("tags", ()))
-print(graded / (1 + len(others)), everything / (1 + len(others)))
+        if "illustration" not in cell["metadata"].get("tags", ()):
+            source, began = "".join(cell["source"]), time.process_time()
+            with contextlib.redirect_stdout(None):
+                shell.run_cell(source)
+            yield time.process_time() - began, source
+
+
+list(run(sys.argv[1]))
+imports = time.process_time()
+runs = [list(run(path)) for path in sys.argv[1:]]
+imports -= sum(seconds for seconds, _ in runs[0])
+checks = [seconds for cells in runs for seconds, source in cells if "checks.run(" in source]
+mean = sum(seconds for cells in runs for seconds, _ in cells) / len(runs)
+print(imports, mean, statistics.median(checks), max(checks))
