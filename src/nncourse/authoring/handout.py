@@ -7,8 +7,6 @@ from collections.abc import Mapping
 from importlib.metadata import distribution, metadata
 from pathlib import Path
 
-from packaging.specifiers import SpecifierSet
-
 from nncourse import bundled
 from nncourse.authoring.packing import self_contained, student_package
 from nncourse.course.assignment import Assignment
@@ -17,7 +15,6 @@ from nncourse.files import Files, digest, write_whole, zipped
 from nncourse.notebook.sanitise import markdown_to_html
 from nncourse.versions import LIBRARIES, installed_versions
 
-_PYTHONS = ("3.11", "3.12", "3.13")
 _LONGEST_NAME = 80
 
 _PROJECT = """\
@@ -110,8 +107,13 @@ def _set_up_files(assignments: list[Assignment]) -> Files:
     installed = installed_versions()
     versions = {name: installed[name] for name in LIBRARIES}
     pins = [f"{name}=={version}" for name, version in versions.items() if name != "nncourse"]
-    allowed = SpecifierSet(",".join(metadata(name)["Requires-Python"] for name in LIBRARIES))
-    pythons = list(allowed.filter(_PYTHONS)) or [installed["python"]]
+    # Each library's release lists the Pythons that it has wheels for.
+    listed = [
+        set(re.findall(r"Python :: (3\.\d\d)", str(metadata(name).get_all("Classifier"))))
+        for name in LIBRARIES
+        if name != "nncourse"
+    ]
+    pythons = sorted({installed["python"], *set.intersection(*listed)})
     texts = {
         "README.txt": _README.format(
             titles="\n".join(assignment.title for assignment in assignments),
