@@ -19,7 +19,7 @@ demo: setup
 	$(BIN)/nncourse demo --course .
 
 test: setup
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --nbval-lax tests source
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup -rfEs --nbval-lax tests source
 
 lint: setup
 	$(BIN)/ruff check

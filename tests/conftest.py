@@ -1,5 +1,8 @@
 import functools
+import os
 import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -18,17 +21,20 @@ settings.load_profile("seeded")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "confined: needs a system that can confine submissions")
-
-
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("confined") and obstacle():
-        pytest.skip(f"this system cannot confine submissions: {obstacle()}")
+    config.addinivalue_line("markers", "every_kernel: CI also runs it on a real older kernel")
+    if obstacle():  # the unmarked tests grade only harmless notebooks
+        folder = tempfile.TemporaryDirectory()
+        config.add_cleanup(folder.cleanup)
+        Path(folder.name, "nbgrader_config.py").write_text("c.Grader.confine = False")
+        os.environ["JUPYTER_CONFIG_PATH"] = folder.name
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Keep together what shares a kernel (a notebook) or fixtures (a module)."""
     for item in items:
+        if obstacle() and item.get_closest_marker("confined"):
+            item.add_marker(pytest.mark.skip(f"this system cannot confine: {obstacle()}"))
         if item.path.name != "test_notebooks.py":  # the longest, and its tests share nothing
             item.add_marker(pytest.mark.xdist_group(item.path.name))
 

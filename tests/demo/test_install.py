@@ -81,6 +81,7 @@ def test_demo_leaves_a_folder_in_use_alone(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["thesis.txt"]
 
 
+@pytest.mark.confined
 @pytest.mark.parametrize("obstacle", ["", "this kernel is too old"])
 def test_demo_gives_up_confinement_only_where_it_must(obstacle, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(flow, "obstacle", lambda: obstacle)

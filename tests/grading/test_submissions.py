@@ -14,6 +14,8 @@ from tests import lab, support
 from tests.lab import ANSWERS, anonymous, inserted, removed, solved, unsolved
 from tests.support import find_cell, new_cell, record_of, with_answer
 
+pytestmark = pytest.mark.confined  # some of these notebooks would do harm otherwise
+
 RIGHT, WRONG_ROOT = solved(), "def root(x):\n    return x / 3"
 STRAY = "3141.59"  # marks the processes that submissions leave behind
 

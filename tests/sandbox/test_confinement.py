@@ -102,7 +102,8 @@ def as_ordinary_user(folder):
 
 @pytest.mark.confined
 @pytest.mark.parametrize(
-    ("ordinary_user", "kernel"), [(False, "this"), (True, "this"), (True, "5.13")]
+    ("ordinary_user", "kernel"),
+    [pytest.param(False, "this", marks=pytest.mark.every_kernel), (True, "this"), (True, "5.13")],
 )
 def test_a_submission_reaches_only_what_is_its_own(folder, ordinary_user, kernel):
     ordinary_user = ordinary_user and os.geteuid() == 0  # anyone else is one already
@@ -151,6 +152,16 @@ def test_a_submission_reaches_only_what_is_its_own(folder, ordinary_user, kernel
         | dict.fromkeys(refused, "PermissionError")
         | REFUSED_OTHERWISE
     )
+
+
+@pytest.mark.confined
+@pytest.mark.every_kernel
+def test_the_warm_up_gets_its_marks(tmp_path):
+    course = support.make_course(tmp_path, "00-warmup")
+    support.submit(course, "right", "00-warmup", support.reference("00-warmup"))
+    support.submit(course, "blank", "00-warmup", support.blank("00-warmup"))
+    marks = support.grade(course, "00-warmup", workers=1)
+    assert {name: s.score for name, s in marks.items()} == {"right": 8, "blank": 0}
 
 
 def test_a_course_inside_a_library_folder_stays_hidden(tmp_path):
@@ -231,7 +242,7 @@ def test_without_confinement_grading_stops_until_the_risk_is_accepted(tmp_path, 
     support.submit(course, "loops", "lab", lab.solved(root="while True: pass"))
     monkeypatch.setattr(pool, "obstacle", lambda: "it is not Linux")
     with pytest.raises(CourseError, match=r"(?s)not Linux.*container.*c\.Grader\.confine = False"):
-        support.grade(course, "lab")
+        support.grade(course, "lab", confine=True)
     assert not (course / "autograded").exists()
     marks = support.grade(course, "lab", confine=False, cell_seconds=4)
     assert {name: s.score for name, s in marks.items()} == {"right": 10, "crashes": 7, "loops": 7}

@@ -10,7 +10,7 @@ import pytest
 
 from tests import kernels
 
-pytestmark = pytest.mark.confined
+pytestmark = [pytest.mark.confined, pytest.mark.every_kernel]
 
 
 def python(folder, kernel, *arguments):
