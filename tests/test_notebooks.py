@@ -42,7 +42,7 @@ def test_release_regenerates_byte_for_byte(tmp_path):
         {path.relative_to(root): path.read_bytes() for path in root.glob("release/*/*.ipynb")}
         for root in (tmp_path, ROOT)
     )
-    assert len(fresh) == 8
+    assert len(fresh) == 9
     assert fresh == committed, "run `make release`"
 
 

@@ -82,7 +82,7 @@ def _places(course: Course, old: str, name: str) -> list[Path]:
 def _refuse_unless_free(course: Course, name: str) -> None:
     if not re.fullmatch(r"\w([\w .-]{0,78}\w)?", name):
         raise CourseError(
-            f"{name!r} cannot name an assignment. Use letters, digits and hyphens, as in 08-digits."
+            f"{name!r} cannot name an assignment. Use letters, digits and hyphens, as in 09-images."
         )
     if course.source(name).exists():
         raise CourseError(f"{course.source(name)} exists already.")
