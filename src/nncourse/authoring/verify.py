@@ -11,6 +11,7 @@ from nncourse.course.assignment import Assignment
 from nncourse.course.folder import Course
 from nncourse.files import Files
 from nncourse.gradebook.records import Mark
+from nncourse.gradebook.rubric import rubric_faults
 from nncourse.notebook import code
 
 
@@ -22,6 +23,7 @@ def find_faults(
     faults = [
         *likely_leaks(assignment, release),
         *(fault for master in assignment.notebooks for fault in points_faults(master)),
+        *(fault for m in assignment.notebooks for c in m.cells for fault in rubric_faults(c)),
         *_repeated_points(room),
         *_marking_faults(room, seeds),
     ]

@@ -8,6 +8,7 @@ import click
 from nncourse import CourseError
 from nncourse.cli import authoring, week
 from nncourse.cli.demo import demo
+from nncourse.cli.mark import mark
 from nncourse.doctor import doctor
 
 
@@ -19,7 +20,7 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from error
 
 
-@click.group(cls=_Commands, commands=[*authoring.COMMANDS, *week.COMMANDS, demo, doctor])
+@click.group(cls=_Commands, commands=[*authoring.COMMANDS, *week.COMMANDS, mark, demo, doctor])
 @click.version_option(package_name="nncourse")
 def main() -> None:
     """Hand out, grade and report on an nbgrader course. Run it in the course folder."""

@@ -9,6 +9,7 @@ from nncourse.course.assignment import Assignment, CellKey
 from nncourse.course.folder import Course
 from nncourse.course.submitted import read_submission
 from nncourse.gradebook.lateness import LatePolicy, seconds_late, unsettled_lateness
+from nncourse.gradebook.manual import Grade, ManualMarks
 from nncourse.gradebook.queries import cell_rows
 from nncourse.gradebook.receipts import Receipts
 from nncourse.gradebook.records import Mark, Record
@@ -23,6 +24,9 @@ class StudentMarks:
     scores: dict[CellKey, float] = field(default_factory=dict)
     awaiting: list[CellKey] = field(default_factory=list)  # a person has yet to mark these
     comments: dict[CellKey, str] = field(default_factory=dict)  # typed by a person
+    typed: list[CellKey] = field(default_factory=list)  # marked or commented on in formgrader
+    doubts: dict[CellKey, str] = field(default_factory=dict)  # as in `Grade.doubt`
+    one_total: bool = False  # a person gave one, and the cells' scores are only shares of it
     late_penalty: float = 0
     records: dict[str, Record] = field(default_factory=dict)  # by notebook
     formgrader_ids: dict[str, str] = field(default_factory=dict)  # by notebook
@@ -30,6 +34,20 @@ class StudentMarks:
     lateness_unsettled: bool = False
     handed_in_again: bool = False  # set by an export whose list shows newer work in the LMS
     excused: bool = False  # the work counts for nobody; a group's may count for some members only
+
+    def add(self, grade: Grade) -> None:
+        """With its rubric's items as they are now, which the gradebook may not have yet."""
+        self.scores[grade.cell], self.formgrader_ids[grade.cell[0]] = grade.score, grade.sheet
+        if grade.awaiting:
+            self.awaiting.append(grade.cell)
+        if grade.doubt:
+            self.doubts[grade.cell] = grade.doubt
+        if entry := grade.entry:
+            self.one_total |= entry.share
+            if entry.mark.items and not grade.doubt:
+                self.comments[grade.cell] = grade.mark.comment
+        elif grade.manual is not None or grade.extra or grade.comment:
+            self.typed.append(grade.cell)
 
     @property
     def score(self) -> float:
@@ -50,7 +68,8 @@ class StudentMarks:
     def to_confirm(self) -> dict[CellKey, str]:
         """The cells of `awaiting` that a person had marked or commented on, and what changed."""
         marks = {cell: self.mark(cell) for cell in self.awaiting}
-        return {cell: mark.to_confirm for cell, mark in marks.items() if mark and mark.to_confirm}
+        moved = {cell: mark.to_confirm for cell, mark in marks.items() if mark and mark.to_confirm}
+        return moved | self.doubts
 
     @property
     def not_final(self) -> str:
@@ -60,6 +79,7 @@ class StudentMarks:
             "not graded yet": not self.scores,
             "the work, the tests or the libraries changed after grading": self.out_of_date,
             f"could not be graded: {self.failure}": self.failure,
+            "awaits a second look in `nncourse mark`": self.doubts,
             "awaits a manual mark": self.awaiting,
             "the hand-in or its time is not settled: see the class report": self.lateness_unsettled,
         }
@@ -103,33 +123,25 @@ def read_marks(
         submitted = read_submission(course, student, name)
         records = regrading.read_records(course.autograded(student, name), submitted)
         found[student].records = records
-        found[student].out_of_date = student in handed_in and regrading.is_stale(records, submitted)
+        stale = regrading.is_stale(records, submitted, found[student].typed)
+        found[student].out_of_date = student in handed_in and stale
     return dict(sorted(found.items()))
 
 
 def _from_gradebook(course: Course, assignment: Assignment) -> dict[str, StudentMarks]:
-    worth = {(m.name, c.grade_id): c.points for m in assignment.notebooks for c in m.graded_cells}
     found: dict[str, StudentMarks] = {}
     totals: dict[tuple[str, str], float] = defaultdict(float)
     with course.gradebook() as gradebook:
-        columns = (api.Grade.score, api.Grade.needs_manual_grade, api.Grade.manual_score)
-        for row in cell_rows(
-            gradebook, assignment.name, api.Grade, api.Grade.notebook_id, *columns
-        ):
-            student, notebook, cell, sheet_id, score, awaiting, manual = row
-            if student not in found:
-                found[student] = StudentMarks(student)
-            marks = found[student]
-            marks.scores[notebook, cell] = score
-            marks.formgrader_ids[notebook] = sheet_id
-            totals[student, notebook] += score
-            most = worth.get((notebook, cell))
-            if awaiting or (most is not None and (manual or 0) > most):
-                marks.awaiting.append((notebook, cell))
-        for row in cell_rows(gradebook, assignment.name, api.Comment, api.Comment.manual_comment):
-            student, notebook, cell, comment = row
+        grades = ManualMarks(course, assignment).read(gradebook)
+        comments = cell_rows(gradebook, assignment.name, api.Comment, api.Comment.manual_comment)
+        for grade in grades:
+            if grade.student not in found:
+                found[grade.student] = StudentMarks(grade.student)
+            found[grade.student].add(grade)
+            totals[grade.student, grade.cell[0]] += grade.score
+        for student, notebook, cell, comment in comments:
             if comment and student in found:
-                found[student].comments[notebook, cell] = comment
+                found[student].comments.setdefault((notebook, cell), comment)
         late = seconds_late(course, gradebook, assignment.name)
     # Worked out afresh: the gradebook's own penalties do not follow manual marks or settings.
     policy = LatePolicy(course.config)

@@ -1,5 +1,7 @@
 """Read a whole class from nbgrader's database at once; its own API asks cell by cell."""
 
+from collections.abc import Iterable
+
 from nbgrader import api
 from sqlalchemy import ColumnElement, Result, select
 
@@ -9,6 +11,7 @@ def cell_rows(
     assignment: str,
     table: type[api.Grade | api.Comment],
     *columns: ColumnElement,
+    where: Iterable[ColumnElement[bool]] = (),
 ) -> Result:
     """(student, notebook, cell, *columns) for every grade or every comment of an assignment."""
     return gradebook.db.execute(
@@ -22,5 +25,5 @@ def cell_rows(
             api.SubmittedAssignment,
             api.SubmittedAssignment.id == api.SubmittedNotebook.assignment_id,
         )
-        .where(api.Assignment.name == assignment)
+        .where(api.Assignment.name == assignment, *where)
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from nncourse.course.assignment import Master
 from nncourse.files import digest
+from nncourse.gradebook.rubric import Rubric, without_items
 
 _SUBHEADING = re.compile(r"^#{2,6} ", re.MULTILINE)
 
@@ -16,6 +17,8 @@ class Question:
     digest: str
     counts: bool  # False for a test worth nothing, which need not wait for a person
     answers: tuple[str, ...]  # the cells that it marks; a marker's comments are on these
+    wording: str
+    rubric: str  # a digest of its guide's items, which `digest` leaves out; empty without any
 
 
 def questions(master: Master) -> dict[str, Question]:
@@ -41,8 +44,17 @@ def questions(master: Master) -> dict[str, Question]:
         tested |= cell.role == "test"
         own = cell.source if cell.role != "answer" else cell.solution if cell.guide else ""
         texts = tuple(filter(None, [*wording, own]))
-        summed = digest(str(cell.points), *texts, cell.solution if cell.manual else "", cell.guide)
+        # A mark that is made of items follows them, so a change to those is kept apart.
+        items = Rubric.of(cell).items
+        summed = digest(
+            str(cell.points),
+            *filter(None, [*wording, without_items(own) if items else own]),
+            without_items(cell.solution) if items else cell.solution if cell.manual else "",
+            without_items(cell.guide),
+        )
+        rubric = digest(*(item.line() for item in items)) if items else ""
         marked = (cell.grade_id,) if cell.manual else tuple(answers)
         counts = cell.manual or cell.points > 0
-        found[cell.grade_id] = Question(cell.points, texts, summed, counts, marked)
+        asked = "\n\n".join(filter(None, wording))
+        found[cell.grade_id] = Question(cell.points, texts, summed, counts, marked, asked, rubric)
     return found

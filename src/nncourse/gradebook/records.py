@@ -20,6 +20,7 @@ class Ground:
     question: str  # with its points, and its test or marking guide
     score: float | None = None  # the automatic one
     answers: str = ""  # every answer that the cell marks, where that is known
+    rubric: str = ""  # the items of its marking guide
 
     def change_since(self, earlier: "Ground") -> str:
         """Why a mark given on `earlier` must be confirmed; empty if it need not."""
@@ -28,7 +29,7 @@ class Ground:
         known = self.answers and earlier.answers
         if self.work != earlier.work or (known and self.answers != earlier.answers):
             return "the student's work has changed"
-        if self.question != earlier.question:
+        if (self.question, self.rubric) != (earlier.question, earlier.rubric):
             return "the question, its points, its test or its marking guide has changed"
         return "the automatic mark has changed" if self.score != earlier.score else ""
 

@@ -1,11 +1,12 @@
 """Record what each grading depended on, and tell later whether any of that has changed."""
 
 import json
+from collections.abc import Container
 from functools import cache
 from pathlib import Path
 
 from nncourse import checks
-from nncourse.course.assignment import Assignment
+from nncourse.course.assignment import Assignment, CellKey
 from nncourse.course.submitted import Submitted
 from nncourse.files import EXCHANGE_FILES, Files, digest, digest_files
 from nncourse.gradebook.questions import Question, questions
@@ -37,16 +38,31 @@ class Regrading:
         for cell, mark in record.marks.items():
             question = self._questions[notebook][cell]
             answers = digest(*(record.answers.get(answer, "") for answer in question.answers))
-            mark.ground = Ground(files or mark.basis, question.digest, mark.score, answers)
+            mark.ground = Ground(
+                files or mark.basis, question.digest, mark.score, answers, question.rubric
+            )
 
-    def is_stale(self, records: dict[str, Record], submitted: Submitted) -> bool:
-        """A record without a fingerprint is not: its marks already await a person."""
+    def is_stale(
+        self,
+        records: dict[str, Record],
+        submitted: Submitted,
+        typed: Container[CellKey] | None = None,
+    ) -> bool:
+        """A record without a fingerprint is not: its marks already await a person.
+
+        Given the cells whose marks were `typed` in formgrader, only their rubrics count.
+        """
         fingerprint = submitted.fingerprint(self._assignment)
         return any(
             record.fingerprint != fingerprint
             or record.software not in ("", software_digest())
             or {cell: mark.ground.question for cell, mark in record.marks.items()}
             != {cell: question.digest for cell, question in self._questions[notebook].items()}
+            or any(
+                mark.ground.rubric != self._questions[notebook][cell].rubric
+                for cell, mark in record.marks.items()
+                if typed is None or (notebook, cell) in typed
+            )
             for notebook, record in records.items()
             if record.fingerprint
         )
@@ -77,7 +93,8 @@ class Regrading:
             files = digest_files(own) if unchanged or copied else "other files"
         for cell, mark in record.marks.items():
             question = asked[cell].digest if cell in same else "another question"
-            mark.ground = Ground(files or mark.basis, question, mark.score)
+            rubric = asked[cell].rubric if cell in same else ""
+            mark.ground = Ground(files or mark.basis, question, mark.score, rubric=rubric)
 
 
 def _own_files(submitted: Submitted) -> Files:

@@ -1,5 +1,6 @@
 """Write each submission's automatic marks to nbgrader's gradebook, in one transaction."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import TypeVar
 
@@ -9,6 +10,7 @@ from sqlalchemy import select
 from nncourse.course.assignment import Assignment
 from nncourse.course.folder import Course
 from nncourse.gradebook.lateness import LatePolicy, seconds_late
+from nncourse.gradebook.manual import ManualMarks
 from nncourse.gradebook.mirror import NotebookIds
 from nncourse.gradebook.queries import cell_rows
 from nncourse.gradebook.questions import Question, questions
@@ -21,11 +23,21 @@ class MarkWriter:
     """One assignment's part of the gradebook. `ids` come from `mirror_source`."""
 
     def __init__(
-        self, gradebook: api.Gradebook, assignment: Assignment, ids: dict[str, NotebookIds]
+        self,
+        course: Course,
+        gradebook: api.Gradebook,
+        assignment: Assignment,
+        ids: dict[str, NotebookIds],
     ) -> None:
         self._gradebook, self._db = gradebook, gradebook.db
         self._assignment, self._ids = assignment, ids
         self._questions = {master.name: questions(master) for master in assignment.notebooks}
+        self._manual = ManualMarks(course, assignment)
+        by_hand = self._manual.read_logged(gradebook)
+        self._manual.follow_rubric(gradebook, by_hand)
+        self._manual.commit(gradebook)
+        by_hand = self._manual.read_logged(gradebook)
+        self._logged = {g.id: g.entry for g in by_hand if g.entry and not g.replaced}
 
     def has_student(self, student: str) -> bool:
         return self._db.get(api.Student, student) is not None
@@ -76,10 +88,13 @@ class MarkWriter:
             for cell, mark in record.marks.items():
                 question = self._questions[name][cell]
                 commented = any(comments[answer].manual_comment for answer in question.answers)
-                _enter_mark(grades[cell], question, commented, mark, before.marks.get(cell))
+                grade, logged = grades[cell], self._logged.get(grades[cell].id)
+                _enter_mark(grade, question, commented, mark, before.marks.get(cell), bool(logged))
+                if logged and mark.marked_on:
+                    self._manual.question(logged)
             for cell, comment in comments.items():
                 comment.auto_comment = "No response." if cell in record.unanswered else None
-        self._db.commit()
+        self._manual.commit(self._gradebook)
 
     def _row(self, table: type[_Row], **key: str) -> _Row:
         row = self._db.scalar(select(table).filter_by(**key))
@@ -101,13 +116,20 @@ class MarkWriter:
 
 
 def _enter_mark(
-    grade: api.Grade, question: Question, commented: bool, mark: Mark, before: Mark | None
+    grade: api.Grade,
+    question: Question,
+    commented: bool,
+    mark: Mark,
+    before: Mark | None,
+    follows_rubric: bool,
 ) -> None:
     by_hand = grade.manual_score is not None
     if by_hand or grade.extra_credit or commented:
         marked_on = before.ground if before else UNKNOWN_GROUND
         if before and grade.needs_manual_grade:  # asked already, and not yet confirmed
             marked_on = before.marked_on or (UNKNOWN_GROUND if by_hand else marked_on)
+        if follows_rubric:
+            marked_on = replace(marked_on, rubric=mark.ground.rubric)
         if mark.ground.change_since(marked_on):
             mark.marked_on = marked_on
     undecided = question.counts and (mark.score is None or mark.doubtful)

@@ -48,7 +48,7 @@ def grade_class(
     name = assignment.name
     chosen = [s for s in course.students(name, students) if s not in course.excluded_students]
     with course.lock(name), course.gradebook() as gradebook:
-        writer = MarkWriter(gradebook, assignment, mirror_source(gradebook, assignment))
+        writer = MarkWriter(course, gradebook, assignment, mirror_source(gradebook, assignment))
         if not options.create_student and (
             unknown := [s for s in chosen if not writer.has_student(s)]
         ):

@@ -3,14 +3,19 @@
 Every Jupyter server in this environment loads it, so the rest of nncourse is imported on first use.
 """
 
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jupyter_server.base.handlers import JupyterHandler
+from jupyter_server.base.handlers import APIHandler, JupyterHandler
 from jupyter_server.serverapp import ServerApp
 from jupyter_server.utils import url_path_join
 from tornado import web
 
+from nncourse import CourseError
 from nncourse.marking.report_links import report_links
 
 if TYPE_CHECKING:
@@ -21,11 +26,17 @@ class CourseHandler(JupyterHandler):
     @property
     def course(self) -> "Course":
         """Like formgrader's, it is the one in the folder where Jupyter was started."""
-        from nncourse.course.folder import Course
+        for folder in Path.cwd(), Path(self.settings["server_root_dir"]).expanduser():
+            if (config := folder / "nbgrader_config.py").exists():
+                return _load(folder, config.stat().st_mtime_ns)
+        return _load(folder, 0)
 
-        here = Path.cwd()
-        found = (here / "nbgrader_config.py").exists()
-        return Course.load(here if found else Path(self.settings["server_root_dir"]).expanduser())
+
+@lru_cache(maxsize=1)
+def _load(folder: Path, _changed: int) -> "Course":
+    from nncourse.course.folder import Course
+
+    return Course.load(folder)
 
 
 class _Course(CourseHandler):
@@ -35,8 +46,73 @@ class _Course(CourseHandler):
         self.finish({"root": str(self.course.root)})
 
 
+class _MarkingPage(CourseHandler):
+    @web.authenticated
+    def get(self, assignment: str) -> None:
+        from nncourse.marking import api
+
+        nonce = secrets.token_hex()
+        own = "default-src 'none'; img-src 'self' data:; frame-src 'self'; connect-src 'self'"
+        policy = f"{own}; style-src 'unsafe-inline'; script-src 'nonce-{nonce}'; base-uri 'none'"
+        self.set_header("Content-Security-Policy", f"{self.content_security_policy}; {policy}")
+        self.set_header("Cache-Control", "no-store")
+        settings = {"base": self.base_url, "xsrf": self.xsrf_token.decode(), "login": _login(self)}
+        self.finish(api.page(assignment, nonce, dict(settings)))
+
+
+class _MarkingApi(CourseHandler, APIHandler):
+    """It runs in the server's own thread, as formgrader does, so their requests take turns."""
+
+    @web.authenticated
+    def get(self, assignment: str, what: str) -> None:
+        from nncourse.marking import api
+
+        topic, answer = self.get_argument("topic", ""), self.get_argument("answer", "")
+        self.set_header("Cache-Control", "private, no-cache")
+        with self._explaining():
+            session = api.session_for(self.course, assignment)
+            if not what.isdecimal():
+                self.finish(api.get(session, what, topic, answer))
+                return
+            content, headers = api.file(session, topic, answer, int(what))
+            for name, value in headers.items():
+                self.set_header(name, value)
+            self.finish(content, set_content_type=headers["Content-Type"])
+
+    @web.authenticated
+    def post(self, assignment: str, what: str) -> None:
+        from nncourse.marking import api
+
+        with self._explaining():
+            session = api.session_for(self.course, assignment)
+            self.finish(api.post(session, what, self.request.body, _login(self)))
+        if formgraders := self.settings.get("nbgrader_gradebook"):
+            formgraders.db.expire_all()  # or it would show the marks that it read last
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        """The page sends a mark again after a 503, and not after a 409."""
+        from nncourse.marking.session import Refused
+
+        try:
+            yield
+        except (CourseError, OSError, ValueError) as error:
+            self.set_status(409 if isinstance(error, Refused | ValueError) else 503)
+            self.finish({"message": str(error)})
+
+
+def _login(handler: JupyterHandler) -> str:
+    """The user's name, unless all share one token or password and Jupyter has made one up."""
+    name = handler.current_user.name
+    return "" if name.startswith("Anonymous") else name
+
+
 # Each address is under BASE_URL/nncourse/.
-_HANDLERS: list[tuple[str, type[web.RequestHandler]]] = [("course", _Course)]
+_HANDLERS: list[tuple[str, type[web.RequestHandler]]] = [
+    ("course", _Course),
+    ("mark/([^/]+)", _MarkingPage),
+    (r"mark/([^/]+)/(\w+)", _MarkingApi),
+]
 
 
 def _jupyter_server_extension_points() -> list[dict[str, str]]:

@@ -1,0 +1,94 @@
+"""The command for marking by hand."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from nncourse.cli.here import this_course
+
+if TYPE_CHECKING:
+    from nncourse.marking.session import Session
+
+
+@click.command()
+@click.argument("assignment", callback=lambda _, __, text: Path(text).name)
+@click.argument(
+    "returned",
+    metavar="[SHEET]...",
+    nargs=-1,
+    type=click.Path(True, dir_okay=False, path_type=Path),
+)
+@click.option(
+    "--sheets",
+    metavar="N|sections",
+    help="Write marking sheets to exports/: N even ones, or one for each section.",
+)
+@click.option("--by", default="", help="Who marked each SHEET, in place of its Marker column.")
+@click.option("--no-browser", is_flag=True, help="Only print the page's address.")
+def mark(
+    assignment: str, returned: tuple[Path, ...], sheets: str | None, by: str, no_browser: bool
+) -> None:
+    """Mark the written answers, and whatever else awaits a person.
+
+    It opens the marking page in the JupyterLab that is running for this course, or starts one.
+    With --sheets it writes spreadsheets for assistants to fill in. Name each SHEET that comes
+    back to save its marks; it exits with 1 if any row was refused.
+    """
+    from nncourse.marking.session import Session
+
+    if (sheets and returned) or (by and not returned):
+        raise click.UsageError("Give --sheets to write sheets, or SHEET and --by to read them.")
+    if sheets is not None and sheets != "sections" and not (sheets.isdecimal() and int(sheets)):
+        raise click.UsageError("--sheets takes the number of markers, or the word sections.")
+    session = Session(this_course(), assignment)
+    if not session.course.graded_students(assignment):
+        raise click.ClickException(f"Nothing of {assignment} is graded yet: see `nncourse grade`.")
+    if returned:
+        _read(session, returned, by)
+    elif sheets:
+        _write(session, None if sheets == "sections" else int(sheets))
+    else:
+        _open(session, no_browser)
+
+
+def _open(session: "Session", no_browser: bool) -> None:
+    from nncourse.marking import launch
+
+    course, name = session.course, session.assignment.name
+    if address := launch.running_page(course, name):
+        click.echo(f"The marking page is at {address}")
+        if not no_browser:
+            launch.open_in_browser(course, address)
+    else:
+        click.echo("Starting JupyterLab for the marking page. Ctrl-C stops it.")
+        launch.serve(name, ["--no-browser"] * no_browser)
+
+
+def _write(session: "Session", markers: int | None) -> None:
+    from nncourse.marking.sheets import write_sheets
+
+    for path, rows in write_sheets(session, markers).items():
+        click.echo(f"{path}: {rows} to mark")
+    click.echo("Send each with the .html file beside it, which has the model answers and pictures.")
+    click.echo(f"When they come back: nncourse mark {session.assignment.name} SHEET...")
+
+
+def _read(session: "Session", paths: tuple[Path, ...], by: str) -> None:
+    from nncourse import CourseError
+    from nncourse.grading.progress import printable
+    from nncourse.marking.sheets import read_sheet
+
+    refusals = []
+    for path in paths:
+        try:
+            read = read_sheet(session, path, by)
+        except CourseError as error:
+            refusals.append(str(error))
+            continue
+        click.echo(f"{path}: answers marked: {read.marked}; rows left blank: {read.blank}.")
+        refusals += [f"{path}, {refusal}" for refusal in read.refusals]
+    if refusals:
+        raise click.ClickException(
+            "\n  ".join(["These were not saved:", *map(printable, refusals)])
+        )

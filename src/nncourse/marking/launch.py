@@ -1,0 +1,64 @@
+"""Open the marking page, in the Jupyter server that has the course or else in a new one."""
+
+import json
+import os
+import sys
+import tempfile
+import urllib.request
+import webbrowser
+from contextlib import suppress
+from http.client import HTTPException
+from pathlib import Path
+from urllib.parse import quote
+
+from jupyter_server.serverapp import list_running_servers
+
+from nncourse.course.folder import Course
+
+
+def page_path(assignment: str) -> str:
+    return f"nncourse/mark/{quote(assignment)}"
+
+
+def running_page(course: Course, assignment: str) -> str:
+    """The page's address, with the token that signs in. Empty if no server has this course."""
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    for server in list_running_servers():
+        if server.get("sock") or not course.root.resolve().is_relative_to(
+            Path(server["root_dir"]).resolve()
+        ):
+            continue
+        url, token = server["url"], server["token"]
+        asking = urllib.request.Request(f"{url}nncourse/course")
+        asking.add_header("Authorization", f"token {token}")
+        with suppress(OSError, ValueError, HTTPException), direct.open(asking, timeout=60) as reply:
+            # With a password in place of a token, all that we can reach is the login page.
+            root = server["root_dir"] if "/login" in reply.url else json.load(reply)["root"]
+            if course.root.samefile(root):
+                return url + page_path(assignment) + (f"?token={quote(token)}" if token else "")
+    return ""
+
+
+def open_in_browser(course: Course, address: str) -> None:
+    """Through a private file, as Jupyter does: other users can read a browser's command line."""
+    path = course.root / ".nncourse" / "open-marking.html"
+    refresh = f'<meta http-equiv="refresh" content="0;url={address}"><a href="{address}">Mark</a>'
+    path.parent.mkdir(exist_ok=True)
+    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as private:
+        private.write(refresh)
+    os.replace(private.name, path)
+    webbrowser.open(path.as_uri())
+
+
+def serve(assignment: str, options: list[str]) -> None:
+    """Become JupyterLab, so that formgrader is there too and Ctrl-C stops it."""
+    from jupyterlab.labapp import main
+
+    sys.argv = [
+        "jupyter-lab",
+        f"--LabApp.default_url=/{page_path(assignment)}",
+        "--ServerApp.jpserver_extensions=nncourse.marking.server=True",
+        f"--ServerApp.root_dir={Path.cwd()}",
+        *options,
+    ]
+    main()

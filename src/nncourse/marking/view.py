@@ -1,0 +1,162 @@
+"""What the page is sent. Fields that end in `html` are inert; the rest is plain text."""
+
+import base64
+import mimetypes
+import re
+from collections import Counter
+from dataclasses import asdict
+from itertools import groupby
+from pathlib import PurePosixPath
+
+from markupsafe import Markup
+from nbconvert.filters import strip_ansi
+
+from nncourse.course.submitted import read_submission
+from nncourse.files import EXCHANGE_FILES, Files
+from nncourse.gradebook.marks import read_marks
+from nncourse.gradebook.rubric import ManualMark, rubric_faults, without_items
+from nncourse.marking.session import Answer, Session, Topic
+from nncourse.notebook import markup
+from nncourse.spreadsheet import points
+
+Json = dict[str, object]
+_MARKERS = re.compile(r"(?m)^[ \t]*### (BEGIN|END) SOLUTION.*\n?")
+_MOST_FILES = 20
+
+
+def overview(session: Session) -> Json:
+    topics = [
+        {"key": key, "title": session.topics[key].title, "left": sum(a.awaiting for a in answers)}
+        for key, answers in session.everything().items()
+    ]
+    return {"topics": topics}
+
+
+def finality(session: Session) -> Json:
+    """How many students' marks are final, and why the others are not."""
+    reasons = Counter(m.not_final for m in read_marks(session.course, session.assignment).values())
+    return {"final": reasons.pop("", 0), "not_final": reasons.most_common()}
+
+
+def question(session: Session, topic: Topic) -> Json:
+    asked, model = question_html(session, topic)
+    return {
+        "key": topic.key,
+        "question_html": asked,
+        "model_html": model,
+        "rubric": asdict(topic.rubric),
+        "editable": bool(topic.cell and topic.cell.guide),
+        "faults": list(rubric_faults(topic.cell)) if topic.cell else [],
+        "answers": list(map(state, session.answers(topic))),
+    }
+
+
+def question_html(session: Session, topic: Topic) -> tuple[Markup, Markup]:
+    """The question, and its model answer."""
+    if not (topic.cell and topic.question):
+        listed = [
+            f"- {e.name}: {points(sum(e.points.values()))}" for e in session.assignment.exercises()
+        ]
+        asked = "The grader could not read this work. Give it one total. The points are:\n\n"
+        return markup.prose(asked + "\n".join(listed)), Markup()
+    pictures = {n: p for cell in topic.master.cells for n, p in cell.attachments.items()}
+
+    def prose(text: str) -> Markup:
+        for name in [*session.assignment.files, *session.assignment.secret_files]:
+            kind = mimetypes.guess_type(name)[0] or ""
+            if kind.startswith("image/") and f"]({name})" in text:
+                content = (session.course.source(session.assignment.name) / name).read_bytes()
+                pictures[name] = {kind: base64.b64encode(content).decode()}
+                text = text.replace(f"]({name})", f"](attachment:{name})")
+        return markup.prose(text, pictures)
+
+    model = Markup()
+    for cell in topic.master.cells:
+        if cell.grade_id in topic.question.answers:
+            text = _MARKERS.sub("", without_items(cell.guide) or cell.solution)
+            code = Markup('<pre class="code">{}</pre>').format(markup.code(text))
+            model += code if cell.cell_type == "code" else prose(text)
+    return prose(topic.question.wording), model
+
+
+def state(answer: Answer) -> Json:
+    scores = [grade.auto for grade in answer.grades if grade.auto is not None]
+    return _mark(answer.mark) | {
+        "id": answer.first.id,
+        "version": answer.version,
+        "likeness": answer.likeness,
+        "awaiting": answer.awaiting,
+        "points": answer.points,
+        "auto": sum(scores) if scores else None,
+        "by": answer.by,
+        "commentable": bool(answer.first.comment_id),
+    }
+
+
+def content(session: Session, answer: Answer) -> Json:
+    topic, grade = answer.topic, answer.first
+    shown, output = answer.show()
+    replaced = grade.replaced if topic.cell else None
+    # Of each marker's turn, only how it ended.
+    turns = [list(turn)[-1] for _, turn in groupby(grade.history, lambda entry: entry.by)]
+    return {
+        "answer_html": shown,
+        "output_html": output,
+        "notes": _anonymous(session, grade.student, _notes(answer)),
+        "files": [PurePosixPath(name).suffix.lower()[:10] for name in files(session, answer)],
+        "history": [
+            {"by": e.by, "at": e.at.isoformat(), "score": None if e.share else e.mark.score}
+            for e in turns
+        ],
+        "replaced": replaced and _mark(replaced.mark.under(topic.rubric)) | {"by": replaced.by},
+        "formgrader": grade.sheet,
+    }
+
+
+def files(session: Session, answer: Answer) -> Files:
+    """What was handed in beside the notebook. Where there is doubt about that, the notebook too."""
+    record, assignment = answer.work.record, session.assignment
+    doubted = record.failure or (record.doubts and answer.awaiting)
+    if not (doubted or answer.work.has_files):
+        return {}
+    submitted = read_submission(session.course, answer.first.student, assignment.name).files
+    names = sorted(submitted.keys() - {*EXCHANGE_FILES, *assignment.files})
+    names = [name for name in names if doubted or not name.endswith(".ipynb")]
+    return {name: submitted[name] for name in names[:_MOST_FILES]}
+
+
+def _mark(mark: ManualMark) -> Json:
+    return {"score": mark.score, "items": mark.items, "note": mark.note}
+
+
+def _notes(answer: Answer) -> list[str]:
+    """Why a person is asked, and whatever else they should know."""
+    record, question, notes = answer.work.record, answer.topic.question, []
+    for grade in answer.grades:
+        mark = record.marks.get(grade.cell[1])
+        if grade.flagged and mark and mark.to_confirm:
+            notes.append(f"Look again: {mark.to_confirm}.")
+        if grade.doubt:
+            notes.append(f"Look again: {grade.doubt.partition(';')[0]}.")
+        if grade.extra:
+            notes.append(f"It also has extra credit of {points(grade.extra)}.")
+        if mark and question and mark.ground.question not in ("", question.digest):
+            notes.append("The question has changed. Run `nbgrader autograde` before you mark it.")
+        if mark and mark.doubtful:
+            notes += [*record.doubts, *record.stops]
+            notes += [strip_ansi(mark.advice or mark.message)[:500]] if mark.mistake else []
+        elif answer.topic.cell:
+            notes += [doubt for doubt in record.doubts if f"`{grade.cell[1]}`" in doubt]
+    return list(dict.fromkeys(filter(None, [record.failure, *notes])))
+
+
+def _anonymous(session: Session, student: str, notes: list[str]) -> list[str]:
+    """The grader's notes quote the names of files, and students name files after themselves."""
+    if not notes:
+        return []
+    plain = {f"{master.name}.ipynb" for master in session.assignment.notebooks}
+    submitted = read_submission(session.course, student, session.assignment.name).files
+    for name in sorted(submitted.keys() - plain, key=len, reverse=True):
+        if suffix := PurePosixPath(name).suffix:
+            notes = [note.replace(name, f"[name hidden]{suffix}") for note in notes]
+    return notes
