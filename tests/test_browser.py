@@ -191,6 +191,8 @@ def test_the_reports_links_work_where_it_is_opened(root, page, visit, where, mar
     report.get_by_role("link", name="Every student").click()
     shows(follow("feedback: zoë #1").locator("header"), "on warmup")
 
+    follow("Open the marking page").wait_for_url(f"**/user/ann/nncourse/mark/{WARM_UP}*")
+
     formgrader = follow("formgrader: zoë #1")
     formgrader.wait_for_url("**/formgrader/submissions/**", wait_until="networkidle")
     score = formgrader.locator("input#tick-meaning")

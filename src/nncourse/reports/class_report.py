@@ -26,6 +26,7 @@ from nncourse.gradebook.records import Mark
 from nncourse.grading.confirming import UNTOUCHED
 from nncourse.lms.class_list import sections
 from nncourse.lms.notes import intake_notes
+from nncourse.marking.similar import similar_work
 from nncourse.reports.diagnosis import Diagnosis
 from nncourse.reports.feedback import Feedback
 from nncourse.reports.pages import template
@@ -112,6 +113,7 @@ def write_report(course: Course, assignment: Assignment) -> Path:
             ]
     scores = [marks.score for marks in marked]
     total = assignment.full_marks
+    work = {s.marks.student: s.marks for s in students if s.marks}  # a group's counts once
 
     page = template("class_report.html.j2").render(
         assignment=assignment.name,
@@ -125,6 +127,8 @@ def write_report(course: Course, assignment: Assignment) -> Path:
         pass_rates=[_pass_rate(exercise, marked) for exercise in exercises],
         sections=_sections(students),
         mistakes=_mistakes(students),
+        similar=similar_work(course, assignment, list(work.values())),
+        named={student.id: student for student in students},
         attention=_attention(students, notes),
     )
     onward = template("to_jupyter.html.j2").render(jupyter=_jupyter_url(course).rstrip("/"))
