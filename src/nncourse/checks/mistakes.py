@@ -9,6 +9,7 @@ EXAMPLE_NUMBERS_USED = Mistake(
 ARGUMENT_IGNORED = Mistake("argument-ignored", "One of the arguments is never used.")
 RESULTS_SWAPPED = Mistake("results-swapped", "The results are right, but in another order.")
 SHAPE_LOST = Mistake("shape-lost", "The result has been flattened. Keep the input's shape.")
+TIE_BROKEN_WRONGLY = Mistake("tie-broken-wrongly", "Read again what happens in a tie.")
 BOUNDARY_EXCLUDED = Mistake("boundary-excluded", "A value exactly on the limit counts too.")
 ANY_ALL_CONFUSED = Mistake("any-all-confused", "Must this hold for one entry, or for all of them?")
 ABSOLUTE_VALUE_LOST = Mistake(
