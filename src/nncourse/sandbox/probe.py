@@ -9,8 +9,6 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-_CONFINED = "confined"
-
 
 @functools.cache
 def obstacle() -> str:
@@ -19,21 +17,17 @@ def obstacle() -> str:
         return "it is not Linux"
     command = [sys.executable, "-P", "-m", __name__]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    verdict = done.stdout.strip().rpartition("\n")[2]
-    if verdict == _CONFINED:
-        return ""
-    last_words = verdict or done.stderr.strip().rpartition("\n")[2] or "it was killed"
-    return f"a trial of Landlock and seccomp failed ({last_words})"
+    cause = done.stderr.strip().rpartition("\n")[2] or "it was killed"
+    return f"a trial of Landlock and seccomp failed ({cause})" if done.returncode else ""
 
 
-def _try_it(scratch: Path, outside: Path) -> None:
+def _try_it(scratch: Path, outside: Path) -> bool:
     from nncourse.sandbox.restrictions import Restrictions
 
     restrictions = Restrictions(hidden=[str(outside)], shared=[])
     if child := os.fork():
         restrictions.supervise()
-        os.waitpid(child, 0)
-        return
+        return os.waitpid(child, 0)[1] == 0
     try:
         os.setsid()
         restrictions.shut_in(scratch)
@@ -50,16 +44,18 @@ def _try_it(scratch: Path, outside: Path) -> None:
             except PermissionError:
                 continue
             raise RuntimeError(f"a confined process could still {what}")
-        print(_CONFINED, flush=True)
-    except Exception as error:
-        print(error, flush=True)
-    finally:
         os._exit(0)
+    except Exception as error:
+        print(error, file=sys.stderr, flush=True)
+    finally:
+        os._exit(1)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as own, tempfile.NamedTemporaryFile() as other:
         try:
-            _try_it(Path(own), Path(other.name))
+            if not _try_it(Path(own), Path(other.name)):
+                sys.exit(1)
         except Exception as error:
-            print(error)
+            sys.exit(str(error))
+    print("confined")
