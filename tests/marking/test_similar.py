@@ -81,6 +81,10 @@ def test_the_report_shows_similar_work_and_changes_no_mark(tmp_path):
     for student, text in (OWN | {"eve": REWORDED}).items():
         submit(root, student, WARM_UP, with_answer(right, "tick-meaning", text))
     submit(root, "twin", WARM_UP, with_answer(right, "tick-meaning", OWN["di"]), "other.ipynb")
+    remark = "# my uncle says that kettles climb like this until one of us in there lifts a lid"
+    for student in "fay", "gil":
+        code = f"def line(x, slope, intercept):\n    {remark}\n    return x  # {student}"
+        submit(root, student, WARM_UP, with_answer(blank(WARM_UP), "line", code))
     submit(root, "reader", WARM_UP, right)
     for student in "blank", "blank-too":
         submit(root, student, WARM_UP, blank(WARM_UP))
@@ -88,9 +92,10 @@ def test_the_report_shows_similar_work_and_changes_no_mark(tmp_path):
     assert nncourse(root, "report", WARM_UP).exit_code == 0
     page = BeautifulSoup((root / f"reports/{WARM_UP}.html").read_bytes(), "html.parser")
 
-    assert [item.text for item in page.select("#identical li")] == ["di, twin"]
+    assert [item.text for item in page.select("#identical li")] == ["di; twin"]
     assert [summary.text for summary in page.select("#similar summary")] == [
         "ann and eve · 1 alike",
+        "fay and gil · 1 alike",
         "The model answer and reader · 1 alike",
     ]
     assert [cell.text.strip() for cell in page.select(".pair td")[:2]] == [OWN["ann"], REWORDED]

@@ -1,5 +1,6 @@
 """Find work that is alike, for a person to look at. It only reads, and no mark depends on it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,7 +14,12 @@ from nncourse.gradebook.marks import StudentMarks
 from nncourse.gradebook.rubric import HEADING
 from nncourse.grading.confirming import UNTOUCHED
 from nncourse.marking.similar_pairs import Answers, Comparison, Pair, Question
+from nncourse.marking.similar_traits import comments
 from nncourse.marking.work import Work
+
+_MARKER = re.compile(r"(?m)^ *#+ *((BEGIN|END) SOLUTION|YOUR CODE HERE).*\n?")
+_LONGEST = 20_000  # characters of an answer that are compared
+_COMMENTS = "{} (comments)"
 
 
 class SideBySide(NamedTuple):
@@ -73,23 +79,28 @@ def _name(assignment: Assignment, notebook: str, cell: str) -> str:
 def _questions(assignment: Assignment) -> dict[str, Question]:
     found = {}
     for master in assignment.notebooks:
-        text = "\n".join(cell.released for cell in master.cells if cell.role != "test")
+        text = "\n".join(cell.released for cell in master.cells)
         for cell in (cell for cell in master.cells if cell.role == "answer"):
-            found[_name(assignment, master.name, cell.grade_id)] = (
-                Question(True, cell.solution, cell.released)
-                if cell.cell_type == "code"
-                else Question(False, cell.solution.partition(HEADING)[0].strip(), text)
+            name, model = (
+                _name(assignment, master.name, cell.grade_id),
+                _MARKER.sub("", cell.solution),
             )
+            if cell.cell_type == "code":
+                found[name] = Question(True, model, cell.released)
+                found[_COMMENTS.format(name)] = Question(False, comments(model), text)
+            else:
+                found[name] = Question(False, model.partition(HEADING)[0].strip(), text)
     return found
 
 
 def _answers(course: Course, assignment: Assignment, student: str) -> Answers:
     folder = course.autograded(student, assignment.name)
-    return {
-        _name(assignment, master.name, cell): text.plain
+    texts = {
+        _name(assignment, master.name, cell): _MARKER.sub("", text.plain[:_LONGEST])
         for master in assignment.notebooks
         for cell, text in Work(folder, master).texts.items()
     }
+    return texts | {_COMMENTS.format(name): comments(t) for name, t in texts.items() if "#" in t}
 
 
 def _same_files(course: Course, name: str, answers: Mapping[str, Answers]) -> dict[str, list[str]]:

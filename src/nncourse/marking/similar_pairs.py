@@ -25,7 +25,9 @@ _SHORT_PROSE, _SHORT_CODE = 10, 30
 # Shares of traits in common.
 _REWORDED, _NEARLY_VERBATIM, _ALIKE_CODE = 0.35, 0.7, 0.8
 
-_PROBES, _NEIGHBOURS, _CANDIDATES = 8, 4, 6
+# For each answer, its rarest traits are looked up, each among its latest holders. The students
+# found most often are compared in full.
+_PROBES, _NEIGHBOURS, _CANDIDATES = 24, 4, 10
 
 
 @dataclass(frozen=True)
@@ -65,8 +67,7 @@ class Comparison:
             for student, own in sorted(answers.items())
         }
         # Copies of all the code count once, so that many of them do not make their traits common.
-        coded = [name for name, question in questions.items() if question.is_code]
-        self._coded = coded
+        coded = self._coded = [name for name, question in questions.items() if question.is_code]
         distinct = {tuple(w[name].traits for name in coded): w for w in self._works.values()}
         self._holders: dict[str, Counter[str]] = {}
         self._size: dict[str, int] = {}
@@ -110,8 +111,9 @@ class Comparison:
             for name, answer in work.items():
                 own, holders = answer.traits - self._model[name].traits, self._holders[name]
                 seen = sorted((holders[trait], trait) for trait in own if (name, trait) in latest)
-                for _, trait in seen[:_PROBES]:
-                    votes.update(latest[name, trait])
+                hits = Counter(other for _, t in seen[:_PROBES] for other in latest[name, t])
+                # One answer with much in common outweighs many with a little.
+                votes.update({other: count**3 for other, count in hits.items()})
                 for trait in own:
                     latest[name, trait].append(student)
             yield from ((other, student) for other, _ in votes.most_common(_CANDIDATES))

@@ -6,7 +6,6 @@ import unicodedata
 
 Traits = frozenset[str]
 
-_LONGEST = 20_000  # characters of an answer that are compared
 _RUN = 4  # tokens in a row
 _STEM = 5  # letters of a word
 _TOKEN = re.compile(
@@ -25,7 +24,7 @@ def code_traits(source: str) -> Traits:
     """Runs of tokens within a statement. It need not be valid Python."""
     own = set(re.findall(r"\bdef +(\w+)", source))
     statements, depth = [["^"]], 0
-    for found in _TOKEN.finditer(source[:_LONGEST]):
+    for found in _TOKEN.finditer(source):
         token, tokens = found[0], statements[-1]
         if found["string"]:
             token = "''"
@@ -41,9 +40,14 @@ def code_traits(source: str) -> Traits:
     return frozenset(run for tokens in statements for run in _runs([*tokens, "$"], _RUN))
 
 
+def comments(source: str) -> str:
+    """They are the student's own words, however short the code."""
+    return "\n".join(filter(None, (found["comment"] for found in _TOKEN.finditer(source))))
+
+
 def prose_traits(text: str) -> Traits:
     """Pairs of words in a row, without their endings."""
-    plain = unicodedata.normalize("NFKC", text[:_LONGEST]).casefold()
+    plain = unicodedata.normalize("NFKC", text).casefold()
     return frozenset(_runs([word[:_STEM] for word in _WORD.findall(plain)], 2))
 
 
