@@ -13,7 +13,7 @@ _TOKEN = re.compile(
     |(?P<string>[rbfRBF]{0,2}(?:"{3}(?s:.*?)(?:"{3}|\Z)|'{3}(?s:.*?)(?:'{3}|\Z)
         |"(?:\\.|[^"\n])*+"?|'(?:\\.|[^'\n])*+'?))
     |(?P<name>[^\W\d]\w*)(?P<called>(?=[ ]*\())?(?P<set>(?=[ ]*=[^=]))?
-    |[\d.]*\d[\w.]*|[-+*/<>=!]+|[^\s\\]|(?<!\\)\n""",
+    |\.?\d[\w.]*|[-+*/<>=!]+|[^\s\\]|(?<!\\)\n""",
     re.VERBOSE,
 )
 # Chinese and Japanese have no spaces, so each character stands for a word.
