@@ -10,7 +10,7 @@ import pytest
 
 from nncourse import CourseError
 from nncourse.grading import settings
-from tests import lab, support
+from tests import kernels, lab, support
 
 
 @pytest.fixture
@@ -42,6 +42,7 @@ def cluster(tmp_path):
         )
 
 
+@pytest.mark.confined
 def test_a_worker_is_killed_and_no_mark_is_lost(cluster, tmp_path, monkeypatch):
     address, workers = cluster
     course, due = lab.make_course(tmp_path / "course"), {}
@@ -55,9 +56,10 @@ def test_a_worker_is_killed_and_no_mark_is_lost(cluster, tmp_path, monkeypatch):
         due[f"s{number:02}"] = 7 if number % 2 else 10
 
     command = ["nbgrader", "autograde", "lab", f"--Grader.scheduler={address}"]
+    unfit = support.ENVIRONMENT | kernels.simulated("no-landlock", tmp_path)  # only workers confine
     log = ""
     with subprocess.Popen(
-        command, cwd=course, env=support.ENVIRONMENT, stderr=subprocess.PIPE, text=True
+        command, cwd=course, env=unfit, stderr=subprocess.PIPE, text=True
     ) as grading:
         for line in grading.stderr:
             log += line

@@ -154,6 +154,7 @@ def hidden(code):
     return f"pass\n### BEGIN HIDDEN TESTS\n{code}\n### END HIDDEN TESTS"
 
 
+@pytest.mark.confined
 def test_other_courses_idioms_and_a_test_that_the_solution_fails(tmp_path, caplog):
     for folder in "data", "post":
         (tmp_path / folder).mkdir()
