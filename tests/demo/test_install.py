@@ -51,16 +51,20 @@ def test_demo_and_handout_run_from_the_wheel(wheel, tmp_path):
 
     printed = run(tmp_path, nncourse, "demo", course, env=env).stdout
     report = course / "reports/00-warmup.html"
-    assert printed.split()[-1] == report.as_uri()
+    assert report.as_uri() in printed and printed.endswith("nncourse mark 00-warmup\n")
+    assert (site / "etc/jupyter/jupyter_server_config.d/nncourse.json").is_file()
+    sheets = run(course, nncourse, "mark", "00-warmup", "--sheets", "1", env=env).stdout
+    assert ": 4 to mark" in sheets
     assert "intercept-left-out" in printed and "intercept-left-out" in report.read_text("utf-8")
-    assert len(list(course.glob("feedback/*/00-warmup/warmup.html"))) == 8
+    assert len(list(course.glob("feedback/*/00-warmup/warmup.html"))) == 13
     with open(course / "exports/00-warmup-canvas.csv", encoding="utf-8-sig") as table:
         marks = {row["Student"]: row["00-warmup"] for row in csv.DictReader(table)}
-    # No row for the blank copy or for Two Slips, which await a person, nor for No Show.
+    # No row for the blank copy or answers in own words, which await a person, nor for No Show.
     assert {name[len("Sample, ") :]: mark for name, mark in marks.items() if "Sample" in name} == {
         "All Right": "9",
         "Damaged File": "9",
         "One Slip": "7",
+        "Two Slips": "5",
         "Kernel Crash": "7",
         "Half Done": "4",
         "Three Slips": "3",

@@ -15,9 +15,11 @@ from nncourse.course.folder import Course
 from nncourse.course.source import load_assignment
 from nncourse.demo import sample_class
 from nncourse.gradebook.marks import read_marks
+from nncourse.gradebook.rubric import ManualMark
 from nncourse.grading.confirming import UNTOUCHED
 from nncourse.lms.collect import collect
 from nncourse.lms.roster import read_roster
+from nncourse.marking.session import Change, Session
 from nncourse.reports.class_report import write_report
 from nncourse.sandbox.probe import obstacle
 from nncourse.spreadsheet import points
@@ -59,12 +61,13 @@ def run_demo(folder: Path | None, real_course: Path | None) -> None:
     click.secho("\nWhere to look", bold=True)
     click.echo(f"Each student's feedback:  {course.root / 'feedback'}")
     click.echo(f"Marks for Canvas:         {course.root / 'exports'}")
-    click.echo(
-        f"Marking by hand:          run `jupyter lab` in {course.root}; Nbgrader > Formgrader"
-    )
     click.echo("The class report, for your browser:")
     for report in reports:
         click.echo(f"  {report.as_uri()}")
+    click.secho("\nSome answers are left for you to mark", bold=True)
+    # In full, since `make demo` leaves the environment inactive.
+    command = shlex.quote(shutil.which("nncourse", path=Path(sys.executable).parent) or "nncourse")
+    click.echo(f"  cd {shlex.quote(str(course.root))} && {command} mark {_WARM_UP}")
 
 
 def _sources(real_course: Path | None) -> dict[str, Path]:
@@ -126,21 +129,15 @@ def _nbgrader(course: Course, *arguments: str) -> None:
 
 
 def _mark_written_answers(course: Course, assignment: Assignment) -> None:
-    """Stand in for the marker, and leave one student for whoever runs the demo."""
-    written = {
-        (master.name, cell.grade_id)
-        for master in assignment.notebooks
-        for cell in master.graded_cells
-        if cell.manual
-    }
-    waiting = [m for m in read_marks(course, assignment).values() if written & {*m.awaiting}]
-    with course.gradebook() as gradebook:
-        for marks in waiting[:-1]:
-            for notebook, cell in written.intersection(marks.awaiting):
-                grade = gradebook.find_grade(cell, notebook, assignment.name, marks.student)
-                grade.manual_score, grade.needs_manual_grade = grade.max_score, False
-        gradebook.db.commit()
-    click.echo("Written answers are the model ones, so the demo marks them right for all but one.")
+    """Stand in for the marker, and leave some for whoever runs the demo."""
+    session, changes = Session(course, assignment.name), []
+    own_words = sample_class.OWN_WORDS.values()
+    for topic in (topic for topic in session.topics.values() if topic.is_written):
+        answers = [a for a in session.answers(topic) if a.awaiting]
+        seen = {a.first.id: a.version for a in answers if a.text.plain not in own_words}
+        changes.append(Change(topic.key, seen, ManualMark(topic.rubric.points), "the demo"))
+    session.save(changes)
+    click.echo("The demo gives full marks to the written answers that are the model ones.")
 
 
 def _print_marks(course: Course, assignment: Assignment) -> None:

@@ -15,6 +15,16 @@ DOWNLOAD, GRADEBOOK = "submissions.zip", "canvas-gradebook.csv"
 
 Answers = dict[str, str]  # the source of each answer cell, by its id
 
+# Model-written answers to the warm-up's question, for whoever runs the demo to mark.
+_QUESTION = "tick-meaning"
+OWN_WORDS = {
+    "Own Words": "It only draws $y = 0.5x + 20$, so hidden tests with another slope will fail it.",
+    "Other Words": "The hidden tests try another slope and intercept, and it ignores both.",
+    "Too Hopeful": "They keep the marks, because the check gave them a tick.",
+    "Very Brief": "It fails.",
+    "Just As Brief": "It fails.",
+}
+
 
 def sample_notebooks(source: Path, release: Path, bank: Path) -> dict[str, NotebookNode | None]:
     """What each student hands in, by a name that says what they did.
@@ -43,6 +53,10 @@ def sample_notebooks(source: Path, release: Path, bank: Path) -> dict[str, Noteb
         "Half Done": notebook({name: right[name] for name in coded[: len(coded) // 2]}),
         "Left Blank": blank,
         "No Show": None,
+    } | {
+        name: notebook(right | {_QUESTION: words})
+        for name, words in OWN_WORDS.items()
+        if _QUESTION in right
     }
 
 
