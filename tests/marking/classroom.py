@@ -88,10 +88,11 @@ def in_formgrader(root, student, score=None, comment=None):
 def serving(root, assignment, home):
     """On a free loopback port, under a base URL. Yields its details and its environment."""
     home.mkdir(exist_ok=True)
-    settings = {"ip": "127.0.0.1", "port": 0, "allow_root": True, "base_url": "/user/ann/"}
+    settings = {"ip": "127.0.0.1", "base_url": "/user/ann/"}
     (home / "jupyter_server_config.json").write_text(json.dumps({"ServerApp": settings}))
     folders = {f"JUPYTER_{kind}_DIR": str(home) for kind in ("CONFIG", "DATA", "RUNTIME")}
-    command, env = ["nncourse", "mark", assignment, "--no-browser"], support.ENVIRONMENT | folders
+    command = ["nncourse", "mark", assignment, "--no-browser", "--allow-root", "--port=0"]
+    env = support.ENVIRONMENT | folders
     with (
         open(home / "log.txt", "w") as log,
         subprocess.Popen(command, cwd=root, env=env, stdout=log, stderr=log) as server,

@@ -59,9 +59,9 @@ def test_a_class_is_settled_from_the_keyboard(root, page):
     turn_to(page, "x<y and y>z")
     assert page.locator("#answer math, #answer img").count() == 2
     assert page.evaluate("window.ran") is None
-    press(page, "2", "c")
+    press(page, "c")
     page.keyboard.type("Mind the <b> 1.")
-    press(page, "Escape")
+    page.get_by_text("Gives only an example").click()
     turn_to(page, "It doubles")
     expect(page.locator("#copies")).to_contain_text("2 identical")
     press(page, "1", "Enter")

@@ -26,8 +26,16 @@ if TYPE_CHECKING:
 )
 @click.option("--by", default="", help="Who marked each SHEET, in place of its Marker column.")
 @click.option("--no-browser", is_flag=True, help="Only print the page's address.")
+@click.option("--port", type=click.IntRange(0, 65535), help="For a JupyterLab that it starts.")
+@click.option("--allow-root", is_flag=True, help="Let that JupyterLab run as root.")
 def mark(
-    assignment: str, returned: tuple[Path, ...], sheets: str | None, by: str, no_browser: bool
+    assignment: str,
+    returned: tuple[Path, ...],
+    sheets: str | None,
+    by: str,
+    no_browser: bool,
+    port: int | None,
+    allow_root: bool,
 ) -> None:
     """Mark the written answers, and whatever else awaits a person.
 
@@ -49,20 +57,25 @@ def mark(
     elif sheets:
         _write(session, None if sheets == "sections" else int(sheets))
     else:
-        _open(session, no_browser)
+        options = {
+            "--no-browser": no_browser,
+            "--allow-root": allow_root,
+            f"--port={port}": port is not None,
+        }
+        _open(session, [option for option, given in options.items() if given])
 
 
-def _open(session: "Session", no_browser: bool) -> None:
+def _open(session: "Session", options: list[str]) -> None:
     from nncourse.marking import launch
 
     course, name = session.course, session.assignment.name
     if address := launch.running_page(course, name):
         click.echo(f"The marking page is at {address}")
-        if not no_browser:
+        if "--no-browser" not in options:
             launch.open_in_browser(course, address)
     else:
         click.echo("Starting JupyterLab for the marking page. Ctrl-C stops it.")
-        launch.serve(name, ["--no-browser"] * no_browser)
+        launch.serve(name, options)
 
 
 def _write(session: "Session", markers: int | None) -> None:

@@ -232,7 +232,7 @@ async function show(to) {
   $("notes").replaceChildren(...[...question.faults, ...got.notes].map((note) => element("p", { className: "notice" }, ...withCode(note))));
   $("files").replaceChildren(...got.files.flatMap((suffix, n) => {
     const src = address(n, { topic: question.key, answer: answer.id }), title = `File ${n + 1} (${suffix || "no type"})`;
-    const preview = suffix === ".pdf" ? element("iframe", { src, title }) : PICTURES.includes(suffix) ? element("img", { src, alt: title }) : "";
+    const preview = suffix === ".pdf" ? element("iframe", { src: `${src}#navpanes=0&view=FitH`, title }) : PICTURES.includes(suffix) ? element("img", { src, alt: title }) : "";
     return [element("a", { href: src }, title), preview];
   }));
   const when = (at) => new Date(at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
@@ -472,14 +472,12 @@ document.addEventListener("keydown", (event) => {
 });
 document.addEventListener("mousedown", (event) => {
   // A button takes no focus, so that Enter goes on meaning "next".
-  if (!event.target.closest("button") || event.target.closest("dialog")) return;
-  event.preventDefault();
-  if (!event.target.closest("#reuse")) $("work").focus({ preventScroll: true });
+  if (event.target.closest("button") && !event.target.closest("dialog")) event.preventDefault();
 });
 document.addEventListener("click", (event) => {
   const key = event.target.closest("[data-key]")?.dataset.key;
+  if (key || (event.detail && event.target.closest("summary"))) $("work").focus({ preventScroll: true });
   if (key && $("score").reportValidity()) press(key);
-  if (event.detail && event.target.closest("summary")) $("work").focus({ preventScroll: true });
 });
 $("score").onchange = typedScore;
 $("score").oninput = () => $("score").setCustomValidity("");

@@ -70,6 +70,12 @@ class Answer:
     def awaiting(self) -> bool:
         return any(grade.awaiting for grade in self.grades)
 
+    @property
+    def doubtful(self) -> bool:
+        """Whether the grader may have misread or misjudged it."""
+        mark = self.work.record.marks.get(self.first.cell[1])
+        return bool(self.work.record.failure or (mark and mark.doubtful))
+
     @cached_property
     def text(self) -> Text:
         names = self.topic.question.answers if self.topic.question else ()
@@ -80,8 +86,8 @@ class Answer:
     def likeness(self) -> str:
         """Equal for answers that can be marked as one."""
         cell = self.topic.cell
-        in_words = cell and cell.guide and not self.work.has_files
-        return self.text.digest[:16] if in_words and not self.work.record.doubts else self.first.id
+        in_words = cell and cell.guide and not (self.doubtful or self.work.has_files)
+        return self.text.digest[:16] if in_words else self.first.id
 
     @cached_property
     def ground(self) -> str:
@@ -202,15 +208,16 @@ class Session:
     def save(self, changes: list[Change]) -> list[tuple[list[Answer], str]]:
         """For each change: its answers as they then are, and why any of them did not take it."""
         with self._manual.editing() as gradebook:
-            reasons = []
+            reasons, before = [], self._find_all(gradebook, changes)
             for change in changes:
-                try:
-                    reasons.append(self._save(gradebook, change))
+                try:  # an answer takes one change at a time, so each is taken out
+                    answers = {key: before.pop(key) for key in change.seen if key in before}
+                    reasons.append(self._save(gradebook, change, answers))
                 except Refused as refusal:
                     reasons.append(str(refusal))
             self._manual.commit(gradebook)
-            known = [(self.topics.get(c.topic), c.seen) for c in changes]
-            now = [[*self._find(gradebook, t, ids).values()] if t else [] for t, ids in known]
+            after = self._find_all(gradebook, changes)
+        now = [[after[key] for key in change.seen if key in after] for change in changes]
         return list(zip(now, reasons, strict=True))
 
     def follow_rubrics(self) -> None:
@@ -254,9 +261,8 @@ class Session:
             write_whole(path, before, mode)
             raise Refused(f"This guide can only be changed in {path} itself.")
 
-    def _save(self, gradebook: api.Gradebook, change: Change) -> str:
-        topic = self.topic(change.topic)
-        answers, mark = self._find(gradebook, topic, change.seen), change.mark
+    def _save(self, gradebook: api.Gradebook, change: Change, answers: dict[str, Answer]) -> str:
+        topic, mark = self.topic(change.topic), change.mark
         if not set(mark.items) <= set(range(len(mark.rubric.items))):
             raise Refused("The rubric has no such item.")
         if mark.items and mark.score is None:
@@ -296,6 +302,13 @@ class Session:
                 share, total = round(share, 6), total - share
             note = said if grade.comment_id == answer.first.comment_id else grade.comment
             self._manual.give(gradebook, grade, ManualMark(share, note), by, share=True)
+
+    def _find_all(self, gradebook: api.Gradebook, changes: list[Change]) -> dict[str, Answer]:
+        found: dict[str, Answer] = {}
+        for key in {change.topic for change in changes} & self.topics.keys():
+            ids = {name for change in changes if change.topic == key for name in change.seen}
+            found |= self._find(gradebook, self.topics[key], ids)
+        return found
 
     def _find(
         self, gradebook: api.Gradebook, topic: Topic, ids: Collection[str]

@@ -2,6 +2,7 @@
 
 import io
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -94,11 +95,12 @@ def read_sheet(session: Session, path: Path, marker: str = "") -> Returned:
         sent, returned = _read_sent(session), Returned()
         rows = _marked_rows(path, sent, marker, returned)
         marks = read_marks(session.course, session.assignment)
+        listed = (answer for answers in session.everything().values() for answer in answers)
+        stale = {answer.first.id for answer in listed if marks[answer.first.student].out_of_date}
         changes = {}
         for code, (line, mark, by) in rows.items():
-            row, topic = sent[code], session.topics.get(sent[code].topic)
-            found = session.find(topic, row.seen).values() if topic else ()
-            if any(marks[answer.first.student].out_of_date for answer in found):
+            row = sent[code]
+            if not stale.isdisjoint(row.seen):
                 reason = "The work or the source has changed. Run `nbgrader autograde`, then retry."
                 returned.refusals.append(f"row {line}: {reason}")
                 continue
@@ -139,12 +141,13 @@ def _marked_rows(
     listed = [defaultdict(str, zip(header, row, strict=True)) for row in table.rows]
     found: dict[str, tuple[int, ManualMark, str]] = {}
     clashing = set()
-    by = marker or path.name
+    by = next((row["Marker"] for row in listed if row["Marker"]), path.name)
     for line, row in zip(table.lines, listed, strict=True):
         code, by = row["Code"].upper(), marker or row["Marker"] or by
         try:
             if code not in sent:
-                if names([code]) == ["Code"] or not (code or row["Items"] or row["Comment"]):
+                is_an_answer = code[:1] == "X" or row["Answer"] or row["Items"] or row["Comment"]
+                if code == "CODE" or not is_an_answer:
                     continue  # a repeated header, or a total under the scores
                 raise CourseError(f"{code[:30]!r} is not a code from this assignment's sheets.")
             mark = _read_mark(row, sent[code].rubric)
@@ -159,7 +162,8 @@ def _marked_rows(
 
 
 def _read_mark(row: dict[str, str], rubric: Rubric) -> ManualMark:
-    typed, listed, note = row["Score"], row["Items"], row["Comment"].replace("\r\n", "\n")
+    typed, listed = (unicodedata.normalize("NFKC", row[name]) for name in ("Score", "Items"))
+    note = row["Comment"].replace("\r\n", "\n")
     score = read_number(re.sub(r"^\+?(?=[.,])", "0", typed).removeprefix("+"))
     if typed and score is None:
         raise CourseError(f"The score {typed[:30]!r} is not a number from 0 to {rubric.points:g}.")

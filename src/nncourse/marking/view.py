@@ -11,11 +11,13 @@ from pathlib import PurePosixPath
 from markupsafe import Markup
 from nbconvert.filters import strip_ansi
 
+from nncourse.course.assignment import MasterCell
 from nncourse.course.submitted import read_submission
 from nncourse.files import EXCHANGE_FILES, Files
 from nncourse.gradebook.marks import read_marks
 from nncourse.gradebook.rubric import ManualMark, rubric_faults, without_items
 from nncourse.marking.session import Answer, Session, Topic
+from nncourse.marking.work import code_block
 from nncourse.notebook import markup
 from nncourse.spreadsheet import points
 
@@ -34,7 +36,8 @@ def overview(session: Session) -> Json:
 
 def finality(session: Session) -> Json:
     """How many students' marks are final, and why the others are not."""
-    reasons = Counter(m.not_final for m in read_marks(session.course, session.assignment).values())
+    everyone = read_marks(session.course, session.assignment).values()
+    reasons = Counter(marks.not_final for marks in everyone if not marks.excused)
     return {"final": reasons.pop("", 0), "not_final": reasons.most_common()}
 
 
@@ -53,13 +56,8 @@ def question(session: Session, topic: Topic) -> Json:
 
 def question_html(session: Session, topic: Topic) -> tuple[Markup, Markup]:
     """The question, and its model answer."""
-    if not (topic.cell and topic.question):
-        listed = [
-            f"- {e.name}: {points(sum(e.points.values()))}" for e in session.assignment.exercises()
-        ]
-        asked = "The grader could not read this work. Give it one total. The points are:\n\n"
-        return markup.prose(asked + "\n".join(listed)), Markup()
-    pictures = {n: p for cell in topic.master.cells for n, p in cell.attachments.items()}
+    cells = [cell for master in session.assignment.notebooks for cell in master.cells]
+    pictures = {name: picture for cell in cells for name, picture in cell.attachments.items()}
 
     def prose(text: str) -> Markup:
         for name in [*session.assignment.files, *session.assignment.secret_files]:
@@ -70,13 +68,19 @@ def question_html(session: Session, topic: Topic) -> tuple[Markup, Markup]:
                 text = text.replace(f"]({name})", f"](attachment:{name})")
         return markup.prose(text, pictures)
 
-    model = Markup()
-    for cell in topic.master.cells:
-        if cell.grade_id in topic.question.answers:
-            text = _MARKERS.sub("", without_items(cell.guide) or cell.solution)
-            code = Markup('<pre class="code">{}</pre>').format(markup.code(text))
-            model += code if cell.cell_type == "code" else prose(text)
-    return prose(topic.question.wording), model
+    def model(cell: MasterCell, guide: str) -> Markup:
+        text = _MARKERS.sub("", guide or cell.solution)
+        return code_block(text) if cell.cell_type == "code" else prose(text)
+
+    if topic.question:
+        own = [cell for cell in topic.master.cells if cell.grade_id in topic.question.answers]
+        models = (model(cell, without_items(cell.guide)) for cell in own)
+        return prose(topic.question.wording), Markup().join(models)
+    whole = Markup()
+    for cell in (cell for cell in cells if cell.role in ("answer", "task")):
+        worth = points(sum(c.points or 0 for c in cells if c.exercise == cell.exercise))
+        whole += prose(f"### {cell.title or cell.grade_id} (out of {worth})") + model(cell, "")
+    return prose("The grader could not read this work. Give it one total."), whole
 
 
 def state(answer: Answer) -> Json:
@@ -115,8 +119,7 @@ def content(session: Session, answer: Answer) -> Json:
 
 def files(session: Session, answer: Answer) -> Files:
     """What was handed in beside the notebook. Where there is doubt about that, the notebook too."""
-    record, assignment = answer.work.record, session.assignment
-    doubted = record.failure or (record.doubts and answer.awaiting)
+    assignment, doubted = session.assignment, answer.doubtful
     if not (doubted or answer.work.has_files):
         return {}
     submitted = read_submission(session.course, answer.first.student, assignment.name).files

@@ -18,7 +18,7 @@ from nncourse.grading.graded_notebook import MARKERS_ONLY
 from nncourse.notebook import markup
 from nncourse.notebook.outputs import Output, Outputs, as_text
 
-_CELLS_DISCUSSED = 4
+_CELLS_DISCUSSED = 6
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,8 @@ class _Cell:
     outputs: list[Output]
 
     def body(self) -> Markup:
-        if self.is_code:
-            return Markup('<pre class="code">{}</pre>').format(markup.code(self.source))
-        return markup.prose(self.source, self.attachments)
+        source = self.source
+        return code_block(source) if self.is_code else markup.prose(source, self.attachments)
 
     def output(self) -> Markup:
         shown = [markup.output(output) for output in Outputs(self.outputs).kept]
@@ -90,7 +89,7 @@ class Work:
         at = ids.index(cell.grade_id)
         if cell.role == "test":
             return answer, cells[at].output()
-        return answer, Markup().join(c.output() for c in _discussed(cells[:at]))
+        return answer, Markup().join(c.output() for c in _discussed(cells[:at], cell.section))
 
     def show_whole(self) -> Markup:
         return _whole(self._read())
@@ -131,6 +130,10 @@ class Work:
         return found
 
 
+def code_block(source: str) -> Markup:
+    return Markup('<pre class="code">{}</pre>').format(markup.code(source))
+
+
 def _whole(cells: list[_Cell]) -> Markup:
     """Without the code of the tests."""
     return Markup().join(
@@ -139,16 +142,17 @@ def _whole(cells: list[_Cell]) -> Markup:
     )
 
 
-def _discussed(above: list[_Cell]) -> list[_Cell]:
-    """The last outputs above a written answer, back to the written answer before them."""
+def _discussed(above: list[_Cell], section: str) -> list[_Cell]:
+    """The outputs above a written answer, nearest first, back to another answer or section."""
     found: list[_Cell] = []
     for cell in reversed(above):
-        role, written = (cell.original.role, cell.original.manual) if cell.original else ("", False)
-        if found and (written or len(found) == _CELLS_DISCUSSED):
+        original = cell.original
+        elsewhere = original and (original.manual or original.section != section)
+        if found and (elsewhere or len(found) == _CELLS_DISCUSSED):
             break
-        if role != "test" and not all(map(_is_remark, cell.outputs)):
+        if not (original and original.role == "test") and not all(map(_is_remark, cell.outputs)):
             found.append(cell)
-    return found[::-1]
+    return found
 
 
 def _is_remark(output: Output) -> bool:
