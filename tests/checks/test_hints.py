@@ -13,7 +13,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 from nncourse.checks import CheckFailed
-from nncourse.checks.edits import edits_of
+from nncourse.checks.edits import Slip, edits_of
 from tests import support
 
 SET_UP = """\
@@ -200,6 +200,6 @@ SOLUTIONS = [
 @given(st.sampled_from(SOLUTIONS))
 def test_listing_edits_changes_nothing_and_each_has_a_place(function):
     before = ast.dump(function)
-    edits = edits_of(function)
+    edits = edits_of(function, Slip, set(range(function.end_lineno + 1)))
     assert edits and ast.dump(function) == before
     assert all(function.lineno <= edit.place.lineno <= function.end_lineno for edit in edits)

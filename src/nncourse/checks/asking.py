@@ -10,7 +10,7 @@ from typing import Any
 from nncourse.checks.cases import Compared, diagnose
 from nncourse.checks.errors import explain_absence, explain_error
 from nncourse.checks.failure import NOT_ATTEMPTED, STOPPED, WRONG_VALUE, CheckFailed
-from nncourse.checks.namespace import MOST_PRINTED, Link, Message
+from nncourse.checks.namespace import MOST_PRINTED, Link, Message, reference
 from nncourse.checks.plain import Estimator, decode
 
 _REQUESTS_AFTER_A_FAILURE = 12
@@ -33,6 +33,21 @@ class Call:
     kwargs: dict[str, Any]
     draws: bool
     printed: str = ""
+
+
+class _Pickler(pickle.Pickler):
+    functions: list[Callable[..., Any]]
+
+    def reducer_override(self, item: object) -> Any:
+        if isinstance(item, Remote):
+            return reference, ("model", item.estimator.handle)
+        if isinstance(item, FunctionType) and (
+            "<" in item.__qualname__ or item.__module__ == "__main__"
+        ):
+            if item not in self.functions:
+                self.functions.append(item)
+            return reference, ("function", self.functions.index(item))
+        return NotImplemented
 
 
 class Asker:
@@ -144,22 +159,10 @@ class Asker:
 
     def _pack(self, value: Any) -> bytes:
         """Pickle for the student's side. The test's own functions stay here and are called back."""
-        functions = self._functions
-
-        class Pickler(pickle.Pickler):
-            def persistent_id(self, item: object) -> tuple[str, int] | None:
-                if isinstance(item, Remote):
-                    return "model", item.estimator.handle
-                if isinstance(item, FunctionType) and (
-                    "<" in item.__qualname__ or item.__module__ == "__main__"
-                ):
-                    if item not in functions:
-                        functions.append(item)
-                    return "function", functions.index(item)
-                return None
-
         packed = io.BytesIO()
-        Pickler(packed).dump(value)
+        pickler = _Pickler(packed)
+        pickler.functions = self._functions
+        pickler.dump(value)
         return packed.getvalue()
 
     def _call_back(self, message: Message) -> Message:

@@ -165,7 +165,7 @@ def _compare_exactly(label: str, value: Any, due: Any) -> None:
 
 def _compare_numbers(label: str, value: Any, due: np.ndarray, rtol: float, atol: float) -> None:
     array = as_array(label, value, due.shape)
-    wrong = ~np.isclose(array, due, rtol=rtol, atol=atol)
+    wrong = ~(abs(array - due) <= atol + rtol * abs(due)) | np.isinf(due)  # `isclose` is slower
     if wrong.any():
         first = tuple(int(i) for i in np.argwhere(wrong)[0])
         where = f" at {list(first)}" if first else ""

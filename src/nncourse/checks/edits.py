@@ -3,7 +3,7 @@
 import ast
 import copy
 import functools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
@@ -38,10 +38,20 @@ class Edit:
     place: ast.expr | ast.stmt
     owner: ast.AST
     field: str
-    value: Any  # for that field of the owner
+    new: "ast.AST | _Form | list[ast.stmt]"  # for that field of the owner, or for one item of it
+    index: int | None = None
+
+    def make(self) -> Any:
+        """The field's new value. Most edits are never tried, so this is left until one is."""
+        new = _fill(*self.new) if isinstance(self.new, tuple) else self.new
+        if self.index is None:
+            return new
+        items = getattr(self.owner, self.field)
+        return [*items[: self.index], new, *items[self.index + 1 :]]
 
 
-_Variant = tuple[Slip, ast.AST]
+_Form = tuple[str, ast.expr]  # for `_fill`
+_Variant = tuple[Slip, ast.AST | _Form]
 
 
 def _others(*groups: str) -> dict[str, list[str]]:
@@ -72,18 +82,29 @@ _STEPS = (
 )
 
 
-def edits_of(function: ast.FunctionDef) -> list[Edit]:
-    """In the order in which to try them."""
+def edits_of(function: ast.FunctionDef, slips: Collection[Slip], ran: set[int]) -> list[Edit]:
+    """Those of these kinds. An expression matters only in a statement whose lines `ran`."""
     names = _Names(function)
-    found = [
+    idle = {
+        node
+        for statement in ast.walk(function)
+        if isinstance(statement, ast.stmt) and ran.isdisjoint(_lines_of(statement))
+        for node in ast.walk(statement)
+    }
+    return [
         edit
         for owner in ast.walk(function)
         if not isinstance(owner, ast.arguments | ast.JoinedStr | ast.Raise | ast.Assert)
+        if owner not in idle
         for field, value in ast.iter_fields(owner)
         if field not in ("decorator_list", "returns", "annotation")
         for edit in _edits_in(owner, field, value, names)
+        if edit.slip in slips
     ]
-    return sorted(found, key=lambda edit: list(Slip).index(edit.slip))
+
+
+def _lines_of(statement: ast.stmt) -> range:
+    return range(statement.lineno, (statement.end_lineno or 0) + 1)
 
 
 def unused_names(function: ast.FunctionDef) -> list[str]:
@@ -115,7 +136,7 @@ def _edits_in(owner: ast.AST, field: str, value: Any, names: _Names) -> Iterator
         before, after = value[:index], value[index + 1 :]
         if isinstance(item, ast.expr):
             for slip, new in _expressions(item, owner, field, names):
-                yield Edit(slip, _place(item, owner), owner, field, [*before, new, *after])
+                yield Edit(slip, _place(item, owner), owner, field, new, index)
         elif isinstance(item, ast.stmt):
             for slip, place, rest in _statements(item, after, names):
                 yield Edit(slip, place, owner, field, [*before, *rest])
@@ -183,17 +204,17 @@ def _expressions(node: ast.expr, owner: ast.AST, field: str, names: _Names) -> I
     is_value = isinstance(node, ast.BinOp | ast.Call | ast.Subscript | ast.Compare | ast.UnaryOp)
     if field == "func" or not (is_value or getattr(node, "id", None) in names.own):
         return
-    yield Slip.MINUS, _fill("-_", node)
-    yield from ((Slip.SHAPE, _fill(form, node)) for form in _SHAPES)
+    yield Slip.MINUS, ("-_", node)
+    yield from ((Slip.SHAPE, (form, node)) for form in _SHAPES)
     for name in names.unused:
         forms = [f"_ + {name}", f"_ * {name}", f"_ - {name}", f"_ / {name}", f"{name}(_)"]
-        yield from ((Slip.UNUSED, _fill(form, node)) for form in forms)
+        yield from ((Slip.UNUSED, (form, node)) for form in forms)
     if is_value or isinstance(owner, ast.Return | ast.Call):
-        yield from ((Slip.MISSING, _fill(form, node)) for form in _STEPS)
+        yield from ((Slip.MISSING, (form, node)) for form in _STEPS)
     if isinstance(owner, ast.stmt | ast.Dict | ast.Tuple):
         for name in names.own:
             forms = [f"_ * {name}", f"_ / {name}", f"_ + {name}", f"_ / len({name})"]
-            yield from ((Slip.MISSING, _fill(form, node)) for form in forms)
+            yield from ((Slip.MISSING, (form, node)) for form in forms)
 
 
 def _operations(node: ast.expr) -> Iterator[_Variant]:
@@ -252,7 +273,7 @@ def _calls(node: ast.expr, names: _Names) -> Iterator[_Variant]:
     yield from ((Slip.ORDER, _with(node, args=args)) for args in _swaps(node.args))
     yield from ((Slip.EXTRA, argument) for argument in node.args[:2])
     if len(node.args) == 1 and getattr(node.func, "id", "") not in ("len", "range"):
-        yield Slip.FUNCTION, _fill("_ * (_ > 0)", node.args[0])  # a ReLU, with no name needed
+        yield Slip.FUNCTION, ("_ * (_ > 0)", node.args[0])  # a ReLU, with no name needed
     for name in names.unused:
         yield Slip.UNUSED, _with(node, args=[*node.args, _name(name)])
         yield Slip.UNUSED, _with(node, keywords=[*node.keywords, ast.keyword(name, _name(name))])

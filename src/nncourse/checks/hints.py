@@ -64,7 +64,8 @@ def point_at_slip(failed: Work, link: Link, passes: Callable[[Link, str], bool],
     if not due and fault not in SYMPTOMS:  # the cause is told, and a bare rule is easily met
         return ""
     with suppress(CheckFailed, LookupError, SyntaxError, TypeError, ValueError):
-        cells = asker.ask("", call.name, hint="cells", slips=slips)
+        # It has failed with stand-ins too, so the slip is in none of those functions.
+        cells = asker.ask("", call.name, hint="cells", slips=slips, spared=failed.offered)
         if fault == STOPPED and not _ends_when_counted("".join(cells)):
             return ""
         if fault == WRONG_VALUE and cells and (note := _chance(cells[0], call, asker)):

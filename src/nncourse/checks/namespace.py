@@ -47,6 +47,19 @@ def quiet() -> Iterator[io.StringIO]:
         yield printed
 
 
+def reference(kind: str, index: int) -> object:
+    """In a pickle, it stands for a function of the test's or for a model of the student's."""
+    raise NotImplementedError
+
+
+class _Unpickler(pickle.Unpickler):
+    resolve: Callable[[str, int], object]
+
+    def find_class(self, module: str, name: str) -> Any:
+        ours = (module, name) == (__name__, reference.__name__)
+        return self.resolve if ours else super().find_class(module, name)
+
+
 class Namespace:
     def __init__(self, names: dict[str, Any]) -> None:
         self._names = names
@@ -61,7 +74,9 @@ class Namespace:
                 stand_ins = self._unpack(request["stand_ins"], call_back)
                 serve = self._serve_hint if "hint" in request else self._serve
                 if request.get("hint") == "cells":
-                    self._trials = Trials(request["name"], self._names, stand_ins, request["slips"])
+                    self._trials = Trials(
+                        request["name"], self._names, request["spared"], request["slips"]
+                    )
                 with self._replaced(stand_ins):
                     reply = serve(request, call_back)
             except (Exception, SystemExit, KeyboardInterrupt) as error:
@@ -148,14 +163,12 @@ class Namespace:
 
             return supplied_function
 
-        kept = self._kept
+        def resolve(kind: str, index: int) -> object:
+            return proxy(index) if kind == "function" else self._kept[index]
 
-        class Unpickler(pickle.Unpickler):
-            def persistent_load(self, reference: tuple[str, int]) -> object:
-                kind, index = reference
-                return proxy(index) if kind == "function" else kept[index]
-
-        return Unpickler(io.BytesIO(packed)).load()
+        unpickler = _Unpickler(io.BytesIO(packed))
+        unpickler.resolve = resolve
+        return unpickler.load()
 
     @contextmanager
     def _replaced(self, stand_ins: dict[str, Any]) -> Iterator[None]:

@@ -37,6 +37,7 @@ class Submission:
     # A link on which nothing counts towards the mark. Without one, no edits are tried.
     connect_for_hints: Callable[[], AbstractContextManager[Link]] | None = None
     passed: dict["Check", list[str]] = field(default_factory=dict)  # with the names that each asked
+    searched_in_vain: set[tuple[str, str]] = field(default_factory=set)  # function and fault
 
 
 # Set by the grader. Otherwise a check reads the namespace of the notebook that it is in.
@@ -108,10 +109,15 @@ def _search(check: Check, submission: Submission, failed: Work, fault: str) -> s
         )
         return not any(_failure_of(each.test, work) for each, work in works)
 
-    if not submission.connect_for_hints:
+    if not (submission.connect_for_hints and failed.suspect):
+        return ""
+    if (search := (failed.suspect.name, fault)) in submission.searched_in_vain:
         return ""
     with submission.connect_for_hints() as link:
-        return point_at_slip(failed, link, passes, fault)
+        hint = point_at_slip(failed, link, passes, fault)
+    if not hint:
+        submission.searched_in_vain.add(search)
+    return hint
 
 
 def _attempt(

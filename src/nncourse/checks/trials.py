@@ -29,16 +29,16 @@ class _TooLong(BaseException):
 
 
 class Trials:
-    def __init__(self, name: str, names: Names, stand_ins: Collection[str], slips: int) -> None:
-        """Only the first `slips` kinds of edit are tried."""
+    def __init__(self, name: str, names: Names, spared: Collection[str], slips: int) -> None:
+        """Only the first `slips` kinds of edit are tried, and none on the `spared` functions."""
         self._names = names
         own = [
-            names[n]
-            for n in reached([name], names, stand_ins)
-            if is_own_function(names.get(n), names)
+            names[n] for n in reached([name], names, spared) if is_own_function(names.get(n), names)
         ]
         trees = [(function, definition(function)) for function in own[:_MOST_FUNCTIONS]]
-        self._functions = [(f, tree) for f, tree in trees if tree and _size(tree) <= _MOST_NODES]
+        self._nodes = {tree: set(ast.walk(tree)) for _, tree in trees if tree}
+        self._sizes = {tree: sum(1 for _ in ast.walk(tree)) for tree in self._nodes}
+        self._functions = [(f, t) for f, t in trees if t and self._sizes[t] <= _MOST_NODES]
         self.cells = [cell_of(function) for function, _ in self._functions]
         self._untried = self._edits(list(Slip)[:slips])
         self._lines: set[_Line] = set()  # those that have run since the edit was made
@@ -49,10 +49,11 @@ class Trials:
 
     def _edits(self, slips: list[Slip]) -> Iterator[tuple[int, Edit]]:
         edits = [
-            (n, edit) for n, (_, tree) in enumerate(self._functions) for edit in edits_of(tree)
+            (n, edit)
+            for n, (_, tree) in enumerate(self._functions)
+            for edit in edits_of(tree, slips, {line for _, line in self._own_lines})
         ]
-        for slip in slips:
-            yield from (entry for entry in edits if entry[1].slip is slip)
+        yield from sorted(edits, key=lambda entry: slips.index(entry[1].slip))
 
     def next_hopeful(self, call: Callable[[], object], due: list[float]) -> list[int] | None:
         """Apply the next edit whose result holds all the numbers that are due, and say where."""
@@ -93,9 +94,9 @@ class Trials:
         function, tree = self._functions[number]
         self._lines, self._place = set(), range(edit.place.lineno, (edit.place.end_lineno or 0) + 1)
         original = getattr(edit.owner, edit.field)
-        setattr(edit.owner, edit.field, edit.value)
+        setattr(edit.owner, edit.field, _located(edit.make(), self._nodes[tree]))
         try:
-            self._steps_left -= _locate(tree)  # compiling takes about a step for each node
+            self._steps_left -= self._sizes[tree]  # compiling takes about a step for each node
             module = compile(ast.Module([tree], []), "<edited>", "exec", dont_inherit=True)
         finally:
             setattr(edit.owner, edit.field, original)
@@ -132,18 +133,16 @@ class Trials:
                 function.__code__ = own
 
 
-def _size(tree: ast.AST) -> int:
-    return sum(1 for _ in ast.walk(tree))
-
-
-def _locate(tree: ast.AST) -> int:
-    """Give new nodes the line number that `compile` insists on. Returns the number of nodes."""
-    nodes = list(ast.walk(tree))
-    for node in nodes:
-        if "lineno" in node._attributes and "lineno" not in vars(node):
-            vars(node).update(lineno=1, col_offset=0, end_lineno=1, end_col_offset=0)
-    return len(nodes)
+def _located(value: Any, old: set[ast.AST]) -> Any:
+    """Give new nodes the line number that `compile` insists on."""
+    waiting = list(value) if isinstance(value, list) else [value]
+    for node in waiting:
+        if node not in old:
+            if "lineno" in node._attributes and "lineno" not in vars(node):
+                vars(node).update(lineno=1, col_offset=0, end_lineno=1, end_col_offset=0)
+            waiting += ast.iter_child_nodes(node)
+    return value
 
 
 def _holds(found: np.ndarray, due: list[float]) -> bool:
-    return all(np.isclose(found, number, rtol=1e-2, atol=1e-2).any() for number in due)
+    return all((abs(found - number) <= 1e-2 * (1 + abs(number))).any() for number in due)

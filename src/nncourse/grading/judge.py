@@ -49,6 +49,7 @@ class Judge:
         self._checker = Checker(job.method.limits.notebook_seconds)
         self._stopped: dict[str, Stopped] = {}  # by the name of the function
         self._passed: dict[Check, list[str]] = {}
+        self._searched_in_vain: set[tuple[str, str]] = set()
         self._unfinished: set[dataflow.Statement] = set()  # cut short on a first try
         self._in_doubt = self._refusal = self._out_of_time = False
         self._tampers = self._looked_at_a_value = False
@@ -142,7 +143,7 @@ class Judge:
         seed = seed_of(names, self.program, self._chosen, self._job.method.seed)
         ask = partial(self._ask, master.grade_id)
         submission = Submission(partial(self._connect, ask), seed, self._stopped)
-        submission.passed = self._passed
+        submission.passed, submission.searched_in_vain = self._passed, self._searched_in_vain
         if self._job.method.hints:
             submission.connect_for_hints = partial(self._connect, self._ask_for_a_hint)
         verdicts = self._checker.run(cell.source, test, submission)
