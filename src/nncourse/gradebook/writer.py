@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 from datetime import datetime
-from typing import TypeVar
 
 from nbgrader import api
-from sqlalchemy import select
+from sqlalchemy import Row, bindparam, insert, select, update
 
 from nncourse.course.assignment import Assignment
 from nncourse.course.folder import Course
@@ -16,7 +15,7 @@ from nncourse.gradebook.queries import cell_rows
 from nncourse.gradebook.questions import Question, questions
 from nncourse.gradebook.records import UNKNOWN_GROUND, Mark, Record
 
-_Row = TypeVar("_Row", bound=api.Base)
+_Changes = dict[str, dict[str, object]]  # new values, by the id of their row
 
 
 class MarkWriter:
@@ -40,7 +39,7 @@ class MarkWriter:
         self._logged = {g.id: g.entry for g in by_hand if g.entry and not g.replaced}
 
     def has_student(self, student: str) -> bool:
-        return self._db.get(api.Student, student) is not None
+        return bool(self._db.scalar(select(api.Student.id).filter_by(id=student)))
 
     def auto_scores(self) -> dict[tuple[str, str], dict[str, float | None]]:
         """What the gradebook holds now, by (student, notebook) and then by cell."""
@@ -68,61 +67,77 @@ class MarkWriter:
         Where their ground has moved, formgrader asks again, and `Mark.marked_on` is set.
         """
         if not self.has_student(student):
-            self._db.add(api.Student(id=student))
+            self._db.execute(insert(api.Student.__table__), {"id": student})
         owner = next(iter(self._ids.values())).assignment
-        submission = self._row(api.SubmittedAssignment, assignment_id=owner, student_id=student)
-        submission.timestamp = timestamp
+        submission = self._id(api.SubmittedAssignment, assignment_id=owner, student_id=student)
+        self._update(api.SubmittedAssignment, {submission: {"timestamp": timestamp}})
         for name, ids in self._ids.items():
-            sheet = self._row(
-                api.SubmittedNotebook, notebook_id=ids.notebook, assignment_id=submission.id
+            sheet = self._id(
+                api.SubmittedNotebook, notebook_id=ids.notebook, assignment_id=submission
             )
-            grades = self._rows_by_cell(api.Grade, sheet.id, ids.graded)
-            comments = self._rows_by_cell(api.Comment, sheet.id, ids.commented)
+            grades = self._rows_by_cell(api.Grade, sheet, ids.graded)
+            comments = self._rows_by_cell(api.Comment, sheet, ids.commented)
             if name not in records:
                 continue
             record, before = records[name], earlier.get(name, Record())
-            if record.failure or record.doubts:
-                sheet.flagged = True
-            elif before.failure or before.doubts:
-                sheet.flagged = False
+            flagged = bool(record.failure or record.doubts)
+            if flagged or before.failure or before.doubts:
+                self._update(api.SubmittedNotebook, {sheet: {"flagged": flagged}})
+            scores: _Changes = {}
             for cell, mark in record.marks.items():
                 question = self._questions[name][cell]
                 commented = any(comments[answer].manual_comment for answer in question.answers)
                 grade, logged = grades[cell], self._logged.get(grades[cell].id)
-                _enter_mark(grade, question, commented, mark, before.marks.get(cell), bool(logged))
+                asks = _asks(grade, question, commented, mark, before.marks.get(cell), bool(logged))
+                scores[grade.id] = {"auto_score": mark.score, "needs_manual_grade": asks}
                 if logged and mark.marked_on:
                     self._manual.question(logged)
-            for cell, comment in comments.items():
-                comment.auto_comment = "No response." if cell in record.unanswered else None
+            self._update(api.Grade, scores)
+            remarks: _Changes = {
+                row.id: {"auto_comment": "No response." if cell in record.unanswered else None}
+                for cell, row in comments.items()
+            }
+            self._update(api.Comment, remarks)
         self._manual.commit(self._gradebook)
 
-    def _row(self, table: type[_Row], **key: str) -> _Row:
-        row = self._db.scalar(select(table).filter_by(**key))
-        if row is None:
-            row = table(id=api.new_uuid(), **key)
-            self._db.add(row)
-        return row
+    # These use plain tables: nbgrader's objects work out their totals whenever they are loaded.
+
+    def _id(self, kind: type[api.Base], **key: str) -> str:
+        """Of the row with this key, which is added if it is missing."""
+        table = kind.__table__
+        if not (found := self._db.scalar(select(table.c.id).filter_by(**key))):
+            self._db.execute(insert(table), key | {"id": (found := api.new_uuid())})
+        return found
 
     def _rows_by_cell(
-        self, table: type[_Row], sheet: str, cells: dict[str, str]
-    ) -> dict[str, _Row]:
+        self, kind: type[api.Base], sheet: str, cells: dict[str, str]
+    ) -> dict[str, Row]:
         # Naming the cells lets the database use its index; on `notebook_id` alone it has none.
-        wanted = select(table).where(table.cell_id.in_(cells.values()), table.notebook_id == sheet)
-        rows = {row.cell_id: row for row in self._db.scalars(wanted)}
-        for cell_id in set(cells.values()) - rows.keys():
-            rows[cell_id] = table(id=api.new_uuid(), cell_id=cell_id, notebook_id=sheet)
-            self._db.add(rows[cell_id])
+        table = kind.__table__
+        wanted = select(table).where(
+            table.c.cell_id.in_(cells.values()), table.c.notebook_id == sheet
+        )
+        rows = {row.cell_id: row for row in self._db.execute(wanted)}
+        if missing := set(cells.values()) - rows.keys():
+            self._db.execute(insert(table), [{"cell_id": c, "notebook_id": sheet} for c in missing])
+            return self._rows_by_cell(kind, sheet, cells)
         return {name: rows[cell_id] for name, cell_id in cells.items()}
 
+    def _update(self, kind: type[api.Base], changes: _Changes) -> None:
+        if changes:
+            statement = update(kind.__table__).filter_by(id=bindparam("row"))
+            self._db.execute(statement, [new | {"row": row} for row, new in changes.items()])
 
-def _enter_mark(
-    grade: api.Grade,
+
+def _asks(
+    grade: Row,
     question: Question,
     commented: bool,
     mark: Mark,
     before: Mark | None,
     follows_rubric: bool,
-) -> None:
+) -> bool:
+    """Whether a person must look at this mark. If they must look again, `marked_on` is set."""
     by_hand = grade.manual_score is not None
     if by_hand or grade.extra_credit or commented:
         marked_on = before.ground if before else UNKNOWN_GROUND
@@ -134,7 +149,7 @@ def _enter_mark(
             mark.marked_on = marked_on
     undecided = question.counts and (mark.score is None or mark.doubtful)
     unsettled = grade.manual_score > question.points if by_hand else undecided
-    grade.auto_score, grade.needs_manual_grade = mark.score, bool(mark.marked_on or unsettled)
+    return bool(mark.marked_on or unsettled)
 
 
 def refresh_late_penalties(course: Course, gradebook: api.Gradebook, assignment: str) -> None:

@@ -24,7 +24,7 @@ from nncourse.sandbox.sessions import Session
 
 # Students reach for these unasked, and each would then cost up to a second.
 _OFTEN_IMPORTED = re.compile(
-    rb"(?:import|from) (pandas|scipy\.(?:linalg|optimize|spatial|special|stats)"
+    rb" (?:(?<=import )|(?<=from ))(pandas|scipy\.(?:linalg|optimize|spatial|special|stats)"
     rb"|sklearn\.(?:linear_model|metrics|model_selection|neural_network|pipeline|preprocessing))\b"
 )
 
