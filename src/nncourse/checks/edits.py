@@ -222,6 +222,8 @@ def _operations(node: ast.expr) -> Iterator[_Variant]:
         case ast.BinOp(left, operator, right):
             for other in _other_operators(operator):
                 yield Slip.OPERATOR, _with(node, op=other)
+            if isinstance(operator, ast.Mult) and getattr(right, "value", None) == 2:
+                yield Slip.OPERATOR, _with(node, op=ast.Pow())
             if not isinstance(operator, ast.Add | ast.Mult):
                 yield Slip.ORDER, ast.BinOp(right, operator, left)
             yield from ((Slip.EXTRA, side) for side in (left, right))
