@@ -1,5 +1,7 @@
 """Marks given on the page, beside other markers, formgrader, regrades and changes to the source."""
 
+import tarfile
+
 import pytest
 
 from nncourse import CourseError
@@ -80,6 +82,10 @@ def test_a_changed_item_updates_everyone_who_got_it(root, session):
     with pytest.raises(Refused, match="start from 0"):
         session.edit_item(WHY, session.topic(WHY).rubric, 2, Item(1, "A plus", "Good."))
 
+    with pytest.raises(Refused, match="would break"):
+        session.edit_item(WHY, session.topic(WHY).rubric, 2, Item(-1, "### BEGIN SOLUTION", "No."))
+
+    session.refresh()
     session.edit_item(WHY, session.topic(WHY).rubric, 0, None)
     assert set(final(root)) == {"ada", "cy"}
     assert "is gone" in view.content(session, look(session, "bob"))["notes"][0]
@@ -93,6 +99,25 @@ def test_a_plain_guide_gains_an_item_and_keeps_its_marks(root):
     session.edit_item(WHY, session.topic(WHY).rubric, 0, Item(1, "A factor", "Good."))
     give(session, look(session, "cy"), 0)
     assert final(root) == {"ada": 11.5, "cy": 11}
+
+
+def test_verify_reports_a_malformed_rubric(root):
+    set_guide(root, GUIDE.replace("(-1)", "(1)"))
+    result = support.nncourse(root, "verify", "lab")
+    assert result.exit_code == 1 and "guide of `why` has '- (1) Names no" in result.output
+
+
+def test_the_first_releases_gradebook_opens_with_its_marks(tmp_path):
+    with tarfile.open(support.ROOT / "tests/gradebook/released-course.tar.xz") as archive:
+        archive.extractall(tmp_path)
+    session = Session(Course.load(tmp_path), "00-warmup")
+    for answers in session.everything().values():
+        assert all(view.content(session, answer) for answer in answers)
+    right = look(session, "right-sample", "warmup/tick-meaning")
+    assert (right.by, right.mark) == ("formgrader", ManualMark(0.5, "Name one input that fails."))
+    assert look(session, "paper-sample", WHOLE).mark.score == 5
+    assert not give(session, look(session, "unmarked-sample", right.topic.key), score=1)
+    assert view.finality(session)["final"] == 6
 
 
 def test_two_markers_overwrite_nothing(root, session):

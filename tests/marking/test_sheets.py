@@ -53,6 +53,13 @@ def test_a_workbook_goes_out_and_comes_back(root):
     assert final(root) == {"ada": 10.5, "bob": 10.5, "cy": 12, "dee": 12}
 
 
+def test_an_answer_that_may_be_in_a_pdf_stays_off_the_sheets(root):
+    hand_in(root, "cy", "YOUR ANSWER HERE")
+    support.submit(root, "cy", "lab", "a scan", "answers.pdf")
+    assert support.grade(root, "lab")["cy"].awaiting == [("lab", "why")]
+    assert len(rows_of(*send(root))) == 2
+
+
 def test_sheets_are_split_by_section(root):
     assert (
         "No roster has had sections"

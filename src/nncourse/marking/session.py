@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -255,11 +256,13 @@ class Session:
             if stored.metadata.get("nbgrader", {}).get("grade_id") == cell.grade_id:
                 stored.source = with_item(stored.source, place, item)
         write_whole(path, (nbformat.writes(notebook) + "\n").encode(), mode)
-        self.refresh()
-        now = self.topic(topic.key).cell
-        if not now or now.released != cell.released:  # students would get the item
-            write_whole(path, before, mode)
-            raise Refused(f"This guide can only be changed in {path} itself.")
+        with suppress(CourseError):  # the item's words may be one of nbgrader's markers
+            self.refresh()
+            now = self.topic(topic.key).cell
+            if now and now.released == cell.released:  # or students would get the item
+                return
+        write_whole(path, before, mode)
+        raise Refused(f"This change would break {path}, or show in the students' copy.")
 
     def _save(self, gradebook: api.Gradebook, change: Change, answers: dict[str, Answer]) -> str:
         topic, mark = self.topic(change.topic), change.mark

@@ -61,7 +61,8 @@ def write_sheets(session: Session, markers: int | None) -> dict[Path, int]:
     dealt = 0
     for topic in (topic for topic in session.topics.values() if topic.is_written):
         piles: dict[tuple[str, str, str], _Pile] = defaultdict(list)
-        for answer in (answer for answer in session.answers(topic) if answer.awaiting):
+        # A doubtful answer may be in another file, which only the page can show.
+        for answer in (a for a in session.answers(topic) if a.awaiting and not a.doubtful):
             section = section_of.get(answer.first.student, "no section")
             piles[section, answer.likeness, answer.mark.note].append(answer)
         # Each gets a run of alike answers, and the odd ones go round.
@@ -219,6 +220,8 @@ def _workbook(rows: dict[str, _Pile]) -> bytes:
     for code, (answer, *_) in rows.items():
         # In quotation marks, it is no formula even once the sheet is saved as CSV.
         text, topic = f"“{answer.text.plain[:_LONGEST_CELL]}”", answer.topic
+        if answer.work.has_files:
+            text += "\n[Other files came with this. If it needs them, leave the row blank.]"
         keys = "\n".join(_keys(topic.rubric))
         lines.append([code, topic.title, text, keys, "", "", answer.mark.note, ""])
     for number, line in enumerate(lines, 1):

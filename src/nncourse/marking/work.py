@@ -11,6 +11,7 @@ from pathlib import Path
 import nh3
 from markupsafe import Markup
 
+from nncourse import CourseError
 from nncourse.course.assignment import Master, MasterCell
 from nncourse.files import EXCHANGE_FILES, digest
 from nncourse.gradebook.records import RECORD_SUFFIX, Record
@@ -103,6 +104,8 @@ class Work:
             stored = json.loads(self._path.read_bytes())["cells"]
         except FileNotFoundError:
             return []
+        except (ValueError, KeyError) as error:
+            raise CourseError(f"{self._path} is damaged. Regrade it with --force.") from error
         by_id = {cell.grade_id: cell for cell in self._master.cells if cell.grade_id}
         supplied = {c.cell_id or c.source: c for c in self._master.cells if not c.grade_id}
         cells = []
