@@ -32,7 +32,9 @@ def hand_in(course, assignment, size, seed):
             if exercise in mistaken:
                 listed = [entry.code for entry in answers.wrong]
                 choices = (number % 2 and unlisted[exercise]) or listed
-            answer = _with_first_lines(chance.choice(choices), f"assert {number} >= 0", longer_than=2)
+            answer = _with_first_lines(
+                chance.choice(choices), f"assert {number} >= 0", longer_than=2
+            )
             notebook = support.with_answer(notebook, exercise, answer)
         own = f"print(np.arange({number + 2}).mean())"
         if number % 10 == 5:

@@ -75,6 +75,7 @@ ENDLESS = "i = s = 0\nwhile i < len(x) or k:\n    s += (x[i % len(x)] - x.mean()
     ("body", "says"),
     [
         (RIGHT.replace("x - x", "x + x"), ["line 2", "`x + x.mean()`", "operator"]),
+        (RIGHT.replace("** 2", "* 2"), ["`(x - x.mean()) * 2`", "operator"]),
         (RIGHT.replace("np.mean", "np.sum"), ["`np.sum`", "wrong function"]),
         (RIGHT.replace("k *", "-k *"), ["opposite sign", "`-k`"]),
         (RIGHT.replace("k *", "2 * k *"), ["always 2 times"]),
