@@ -29,6 +29,8 @@ ALLOWED = {
     "own file": "assert open('notes.txt').read() == 'mine'",
     "scratch": "os.mkdir('d'); open('d/f', 'w').write('x'); os.rename('d/f', 'g')",
     "a pool": "import multiprocessing\nwith multiprocessing.Pool(2) as p: p.map(abs, [1, 2])",
+}
+SLOW_TO_IMPORT = {
     "joblib": "import joblib as j; j.Parallel(2)([j.delayed(abs)(1)] * 2)",
     "course data": "from nncourse.datasets import load_churn; load_churn()",
     "a library": "import sqlite3, sklearn.tree",
@@ -106,6 +108,7 @@ def as_ordinary_user(folder):
     [pytest.param(False, "this", marks=pytest.mark.every_kernel), (True, "this"), (True, "5.13")],
 )
 def test_a_submission_reaches_only_what_is_its_own(folder, ordinary_user, kernel):
+    allowed = ALLOWED | (SLOW_TO_IMPORT if ordinary_user else {})  # CI emulates the other case
     ordinary_user = ordinary_user and os.geteuid() == 0  # anyone else is one already
     course, home = lab.make_course(folder / "course"), folder / "home"
     for path in course / "tests/test_it.py", course / ".git/HEAD", home / "secret":
@@ -121,7 +124,7 @@ def test_a_submission_reaches_only_what_is_its_own(folder, ordinary_user, kernel
         udp.bind(("127.0.0.1", 0))
         unix.bind(str(folder / "socket"))
         refused = forbidden(course, home, tcp, udp, unix, victim)
-        probe = PROBE.format(attempts=ALLOWED | refused)
+        probe = PROBE.format(attempts=allowed | refused)
         notebook = support.submit(
             course, "probe", "lab", lab.inserted(lab.solved(), "total", probe)
         )
@@ -144,11 +147,11 @@ def test_a_submission_reaches_only_what_is_its_own(folder, ordinary_user, kernel
     assert set(unconfined.values()) == {"reached"}, unconfined
     graded = support.read_notebook(course / "autograded/probe/lab/lab.ipynb")
     (cell,) = [cell for cell in graded["cells"] if cell["source"] == probe]
-    assert len(cell["outputs"]) == 1, cell["outputs"]
+    assert [output["output_type"] for output in cell["outputs"]] == ["stream"], cell["outputs"]
     reached = json.loads(cell["outputs"][0]["text"])
     assert (
         reached
-        == dict.fromkeys(ALLOWED, "reached")
+        == dict.fromkeys(allowed, "reached")
         | dict.fromkeys(refused, "PermissionError")
         | REFUSED_OTHERWISE
     )
