@@ -1,36 +1,29 @@
 """Run a rebuilt notebook, and mark its tests."""
 
-import pickle
 import re
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
 
 from nncourse.checks.failure import CHECK_ERROR, STOPPED, CheckFailed, Verdict
-from nncourse.checks.namespace import Exchange, Link, Message
-from nncourse.checks.running import Check, Submission
 from nncourse.course.assignment import Master, MasterCell
 from nncourse.gradebook.records import Mark
 from nncourse.grading import dataflow
 from nncourse.grading.checker import Checker
 from nncourse.grading.job import Job
+from nncourse.grading.link import Links
 from nncourse.grading.outside import OutsideTest, outside_tests
 from nncourse.grading.patience import NeedsMoreTime, Patience
 from nncourse.grading.plain_tests import mark_test
 from nncourse.grading.portable import Portable, was_refused
-from nncourse.grading.purity import only_computes
 from nncourse.grading.seed import in_reach, seed_of, tampers
 from nncourse.notebook import code
 from nncourse.notebook.outputs import Output, Outputs, error_output, first_error, stream_output
 from nncourse.repair.placed import Placed
 from nncourse.repair.text import describe
 from nncourse.sandbox.replay import NotebookOutOfTime, Replaying
-from nncourse.sandbox.sessions import OutOfTime, Question, Stopped
+from nncourse.sandbox.sessions import OutOfTime, Stopped
 
-_NO_STAND_INS = pickle.dumps({})
-_SECONDS_FOR_A_HINT = 10  # its steps are counted too, and take about one
 _READS_BY_TEXT = {"get_ipython", "eval", "exec", "globals", "locals", "vars"}
 
 
@@ -47,15 +40,10 @@ class Judge:
         self._answers = frozenset().union(*(c.names for c in master.cells if c.role == "answer"))
         self._chosen = job.chosen_files()
         self._checker = Checker(job.method.limits.notebook_seconds)
-        self._stopped: dict[str, Stopped] = {}  # by the name of the function
-        self._passed: dict[Check, list[str]] = {}
-        self._searched_in_vain: set[tuple[str, str]] = set()
         self._unfinished: set[dataflow.Statement] = set()  # cut short on a first try
-        self._in_doubt = self._refusal = self._out_of_time = False
-        self._tampers = self._looked_at_a_value = False
         self.portable = Portable(job.working_files())
         self.program: list[dataflow.Statement] = []  # what has run inside the submission
-        self._only_computes = cache(partial(only_computes, program=self.program))
+        self._links = Links(process, patience, self.program)
         self.marks: dict[Placed, Mark] = {}
         self.private_cells: set[Placed] = set()  # whose outputs could repeat a hidden test
         self.refused: set[Placed] = set()  # tests whose answer asked for what the grader lacks
@@ -67,18 +55,18 @@ class Judge:
         inside = [c for c in cells if not (c.master and c.master.grade_id in self._outside)]
         skipped = set() if self._job.method.run_illustrations else _unused_illustrations(inside)
         first_try &= bool(self._outside) and not any(cell.role == "test" for cell in inside)
-        self._tampers = bool(self._outside) and tampers(dataflow.program(cells), self._chosen)
+        if self._outside:
+            self._links.always_fork = tampers(dataflow.program(cells), self._chosen)
         for cell in skipped:
             _show_as_handed_in(cell, "Not run when grading")
         try:
             for cell in cells:
-                self._in_doubt = self._refusal = False
                 if cell.master and cell.master.grade_id in self._outside:
                     self._judge_outside(cell, cell.master, self._outside[cell.master.grade_id])
                 elif cell not in skipped:
                     self._run_inside(cell, first_try)
                 error = first_error(cell.outputs)
-                if self._refusal or (error and was_refused(error["ename"], error["evalue"])):
+                if error and was_refused(error["ename"], error["evalue"]):
                     self.refused.add(cell)
         except NotebookOutOfTime:
             seconds = self._job.method.limits.notebook_seconds
@@ -120,7 +108,7 @@ class Judge:
                 self.marks[cell] = mark_test(test, cell.outputs, self.private)
 
     def _cell_stopped(self, cell: Placed, stop: Stopped) -> None:
-        self._stopped |= dict.fromkeys(cell.master.names if cell.master else (), stop)
+        self._links.stopped |= dict.fromkeys(cell.master.names if cell.master else (), stop)
         in_doubt, message = self._patience.leaves_doubt(stop), f"This cell was stopped: {stop}."
         if in_doubt:
             reason = f"a cell that was stopped, as {stop}"
@@ -131,7 +119,7 @@ class Judge:
             self.marks[cell] = Mark(0, "", STOPPED, message, doubtful=in_doubt)
 
     def _judge_outside(self, cell: Placed, master: MasterCell, test: OutsideTest) -> None:
-        """The test runs here, and reaches the submission only through `_connect`."""
+        """The test runs here, and reaches the submission only through a link."""
         if test.imports:
             with suppress(Stopped):
                 self._process.run(test.imports, "An import", self._cell_seconds)
@@ -141,14 +129,12 @@ class Judge:
             if needed is None or self._unfinished.intersection(needed):
                 raise NeedsMoreTime
         seed = seed_of(names, self.program, self._chosen, self._job.method.seed)
-        ask = partial(self._ask, master.grade_id)
-        submission = Submission(partial(self._connect, ask), seed, self._stopped)
-        submission.passed, submission.searched_in_vain = self._passed, self._searched_in_vain
-        if self._job.method.hints:
-            submission.connect_for_hints = partial(self._connect, self._ask_for_a_hint)
+        submission = self._links.submission(master.grade_id, seed, self._job.method.hints)
         verdicts = self._checker.run(cell.source, test, submission)
-        if self._out_of_time:
+        if self._links.out_of_time:
             raise NotebookOutOfTime
+        if self._links.refused:
+            self.refused.add(cell)
         cell.outputs = [_verdict_output(verdict) for verdict in verdicts]
         points = master.points or 0
         worst = min((v for v in verdicts if v.failure), key=lambda v: v.share, default=None)
@@ -159,7 +145,7 @@ class Judge:
             self.private_cells.add(cell)
             bare = CheckFailed(failure.name, failure.advice)
             worst = replace(worst, failure=bare, hints=(), standings=())
-        doubtful = bool(points) and (failure.name == CHECK_ERROR or self._in_doubt)
+        doubtful = bool(points) and (failure.name == CHECK_ERROR or self._links.in_doubt)
         self.marks[cell] = Mark(
             worst.score(points),
             "",
@@ -169,55 +155,6 @@ class Judge:
             failure.advice,
             worst.hidden,
         )
-
-    @contextmanager
-    def _connect(self, link: Link) -> Iterator[Link]:
-        self._looked_at_a_value = False
-        self._only_computes.cache_clear()
-        try:
-            yield link
-        finally:
-            self._process.end_check()
-
-    def _may_leave_a_trace(self, request: Message) -> bool:
-        if self._tampers:
-            return True
-        if "handle" in request:  # a model, which came from a call or a value in this same run
-            return self._looked_at_a_value
-        if "arguments" not in request:
-            # Reading a value can run its methods, which could call a stand-in.
-            self._looked_at_a_value = True
-            return request["stand_ins"] != _NO_STAND_INS
-        # A value that the check was given could come back as an argument, and be changed.
-        return self._looked_at_a_value or not self._only_computes(request["name"])
-
-    def _ask(self, test: str, request: Message, call_back: Exchange) -> Message:
-        name, patience = request["name"], self._patience
-        seconds = patience.cut_if_overdue(patience.for_call(test, name), [name], self.program)
-        question = Question(request, call_back, seconds, self._may_leave_a_trace(request))
-        try:
-            reply = self._process.ask(question, f"`{name}`")
-            patience.note(test, name, reply["seconds"])
-            if "missing" in reply and name in self._stopped:  # its cell never got to define it
-                raise self._stopped[name]
-            self._refusal |= was_refused(str(reply.get("raised")), str(reply.get("message")))
-            return reply
-        except NotebookOutOfTime:
-            self._out_of_time = True
-            raise
-        except Stopped as stop:
-            self._stopped[name] = stop
-            self._in_doubt |= patience.leaves_doubt(stop)
-            patience.note_stop([name], stop)
-            raise CheckFailed(STOPPED, f"`{name}` was stopped: {stop}.") from None
-
-    def _ask_for_a_hint(self, request: Message, call_back: Exchange) -> Message:
-        """The code that runs is an edited copy, so what befalls it is not held against anyone."""
-        seconds = min(self._cell_seconds, _SECONDS_FOR_A_HINT)
-        try:
-            return self._process.ask_in_passing(Question(request, call_back, seconds, True))
-        except (Stopped, NotebookOutOfTime):
-            raise CheckFailed(STOPPED, "The search for a hint was stopped.") from None
 
 
 def _show_as_handed_in(cell: Placed, why: str) -> None:

@@ -7,8 +7,9 @@ from nncourse.grading.job import Timings
 from nncourse.sandbox.limits import Limits
 from nncourse.sandbox.sessions import OutOfTime, OverLimit, Stopped
 
-TIMES_THE_SOLUTION = 1000
+_TIMES_THE_SOLUTION = 1000
 _SHARE_THE_SECOND_TIME = 0.1
+_SECONDS_FOR_A_HINT = 10  # its steps are counted too, and take about one
 
 
 class NeedsMoreTime(Exception):
@@ -26,8 +27,11 @@ class Patience:
     def for_call(self, test: str, name: str) -> float:
         if (test, name) not in self._solution:
             return self._limits.cell_seconds
-        scaled = TIMES_THE_SOLUTION * self._solution[test, name]
+        scaled = _TIMES_THE_SOLUTION * self._solution[test, name]
         return min(self._limits.cell_seconds, max(self._limits.call_seconds, scaled))
+
+    def for_hint(self) -> float:
+        return min(self._limits.cell_seconds, _SECONDS_FOR_A_HINT)
 
     def for_first_try(self, cell: str) -> float:
         """For a student's cell, whose slow part may be an experiment that no test needs."""

@@ -43,6 +43,7 @@ from nncourse.sandbox.channel import Channel
 from nncourse.sandbox.check_run import CheckRun
 from nncourse.sandbox.endless import endless_line
 from nncourse.sandbox.limits import Limits
+from nncourse.sandbox.warm_up import warm_up
 
 LOOK_FOR_A_LOOP = signal.SIGURG  # which does no harm to code that has removed its handler
 
@@ -84,15 +85,12 @@ class Shell(InteractiveShell):
 
     @classmethod
     def prepared(cls, modules: Iterable[str]) -> "Shell":
-        """Do once what every submission would do: the imports, and the first figure."""
+        """Do once what every submission would do: the imports, the first figure and fit."""
         config = Config({"HistoryManager": {"enabled": False}})
         shell = cls.instance(config=config, display_pub_class=_Publisher)
         for name in modules:
             import_quietly(name)
-        if "matplotlib.pyplot" in sys.modules:
-            from nncourse.checks.drawing import describe_drawing
-
-            describe_drawing(lambda: sys.modules["matplotlib.pyplot"].plot([0, 1]))
+        warm_up()
         _use_nameless_semaphores()
         _start_processes_by_forking()
         shell.outputs, shell.execution_count = Outputs(), 0

@@ -1,0 +1,101 @@
+"""The judge's end of the link to a submission: where each request runs, and for how long."""
+
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+
+from nncourse.checks.failure import STOPPED, CheckFailed
+from nncourse.checks.namespace import Exchange, Link, Message
+from nncourse.checks.running import Check, Submission
+from nncourse.grading.dataflow import Statement
+from nncourse.grading.patience import Patience
+from nncourse.grading.portable import was_refused
+from nncourse.grading.purity import only_computes
+from nncourse.sandbox.replay import NotebookOutOfTime, Replaying
+from nncourse.sandbox.sessions import Question, Stopped
+
+_NO_STAND_INS = pickle.dumps({})
+
+
+class Links:
+    """One notebook's. `program` grows as its cells run."""
+
+    def __init__(self, process: Replaying, patience: Patience, program: list[Statement]) -> None:
+        self._process, self._patience, self._program = process, patience, program
+        self._only_computes = cache(partial(only_computes, program=program))
+        self._passed: dict[Check, list[str]] = {}
+        self._searched_in_vain: set[tuple[str, str]] = set()
+        self._drawn: dict[object, Message] = {}
+        self._looked_at_a_value = False
+        self.always_fork = False
+        self.stopped: dict[str, Stopped] = {}  # by the name of the function
+        # What befell the latest test.
+        self.in_doubt = self.refused = self.out_of_time = False
+
+    def submission(self, test: str, seed: int, hints: bool) -> Submission:
+        """The work, as this test sees it."""
+        self.in_doubt = self.refused = False
+        return Submission(
+            partial(self._connect, partial(self._ask, test)),
+            seed,
+            self.stopped,
+            connect_for_hints=partial(self._connect, self._ask_for_a_hint) if hints else None,
+            passed=self._passed,
+            searched_in_vain=self._searched_in_vain,
+        )
+
+    @contextmanager
+    def _connect(self, link: Link) -> Iterator[Link]:
+        self._looked_at_a_value = False
+        self._only_computes.cache_clear()
+        try:
+            yield link
+        finally:
+            self._process.end_check()
+
+    def _may_leave_a_trace(self, request: Message) -> bool:
+        if self.always_fork:
+            return True
+        if "handle" in request:  # a model, which came from a call or a value in this same run
+            return self._looked_at_a_value
+        if "arguments" not in request:
+            # Reading a value can run its methods, which could call a stand-in.
+            self._looked_at_a_value = True
+            return request["stand_ins"] != _NO_STAND_INS
+        # A value that the check was given could come back as an argument, and be changed.
+        return self._looked_at_a_value or not self._only_computes(request["name"])
+
+    def _ask(self, test: str, request: Message, call_back: Exchange) -> Message:
+        name, patience = request["name"], self._patience
+        seconds = patience.cut_if_overdue(patience.for_call(test, name), [name], self._program)
+        question = Question(request, call_back, seconds, self._may_leave_a_trace(request))
+        # Drawing is slow, and the checks of one plot often begin with the same case.
+        drawing = None
+        if "draw" in request and not question.in_a_fork:
+            drawing = name, request["stand_ins"], request["arguments"], len(self._program)
+        try:
+            reply = self._drawn.get(drawing) or self._process.ask(question, f"`{name}`")
+            if drawing:
+                self._drawn[drawing] = reply
+            patience.note(test, name, reply["seconds"])
+            if "missing" in reply and name in self.stopped:  # its cell never got to define it
+                raise self.stopped[name]
+            self.refused |= was_refused(str(reply.get("raised")), str(reply.get("message")))
+            return reply
+        except NotebookOutOfTime:
+            self.out_of_time = True
+            raise
+        except Stopped as stop:
+            self.stopped[name] = stop
+            self.in_doubt |= patience.leaves_doubt(stop)
+            patience.note_stop([name], stop)
+            raise CheckFailed(STOPPED, f"`{name}` was stopped: {stop}.") from None
+
+    def _ask_for_a_hint(self, request: Message, call_back: Exchange) -> Message:
+        """The code that runs is an edited copy, so what befalls it is not held against anyone."""
+        seconds = self._patience.for_hint()
+        try:
+            return self._process.ask_in_passing(Question(request, call_back, seconds, True))
+        except (Stopped, NotebookOutOfTime):
+            raise CheckFailed(STOPPED, "The search for a hint was stopped.") from None
