@@ -13,7 +13,7 @@ RUN cd /tmp/nncourse \
     && install .devcontainer/as-owner /usr/local/bin/ \
     && rm -rf /tmp/nncourse
 
-ENV SHELL=/bin/bash
+ENV SHELL=/bin/bash NNCOURSE_CONTAINER=1
 WORKDIR /course
 ENTRYPOINT ["as-owner"]
 # The address is the container's own. compose.yaml publishes it to this computer only.

@@ -434,3 +434,11 @@ def test_sections_come_from_the_rosters(desk, rosters, expected):
     for roster in rosters:
         desk.collect({"Ann Lee.ipynb": work("ann")}, roster)
     assert sections(desk.course) == expected
+
+
+def test_the_container_guesses_no_time_zone(monkeypatch):
+    monkeypatch.setenv("NNCOURSE_CONTAINER", "1")
+    monkeypatch.delenv("TZ", raising=False)
+    with pytest.raises(CourseError, match="PerDayPenalty.timezone"):
+        LatePolicy(Config()).read("2030-01-31 23:59")
+    assert LatePolicy(Config()).read("2030-01-31 23:59 +01:00").hour == 22

@@ -1,6 +1,7 @@
 """What late work costs, and how times are read."""
 
 import math
+import os
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -60,6 +61,10 @@ class LatePolicy:
         if zone is None:
             raise CourseError(f"The time zone {ours.timezone!r} is unknown. Try, say, Asia/Tokyo.")
         self._zone: tzinfo = zone
+        # A container's clock is in UTC wherever its user is.
+        self._zone_known = bool(
+            ours.timezone or os.getenv("TZ") or not os.getenv("NNCOURSE_CONTAINER")
+        )
 
     def penalty(self, student: str, score: float, seconds_late: float) -> float:
         """The points that one notebook loses, by nbgrader's late plugin."""
@@ -79,6 +84,11 @@ class LatePolicy:
         if len(times) != 1:
             fault = "could be day/month or month/day" if times else "is not a date with a time"
             raise CourseError(f"{text[:100]!r} {fault}. Write it as 2030-01-31 23:59.")
+        if not (times[0].tzinfo or self._zone_known):
+            raise CourseError(
+                f"{text!r} names no time zone, and the container does not know yours. Put a line "
+                'such as `c.PerDayPenalty.timezone = "Europe/Paris"` in nbgrader_config.py.'
+            )
         time = times[0].replace(tzinfo=times[0].tzinfo or self._zone)
         return time.astimezone(UTC).replace(tzinfo=None)
 
