@@ -1,10 +1,12 @@
 """Marks given on the page, beside other markers, formgrader, regrades and changes to the source."""
 
+import re
 import tarfile
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
-from nncourse import CourseError
+from nncourse import CourseError, workflow
 from nncourse.course.folder import Course
 from nncourse.gradebook.rubric import Item, ManualMark
 from nncourse.marking import view
@@ -170,8 +172,64 @@ def test_a_pdf_gets_one_total(root, session, total):
     assert give(session, answer, score=12.5) == "A score must be from 0 to 12."
     assert "adams" not in str(view.content(session, answer))
     give(session, answer, score=total, note="Send a notebook.")
-    assert final(root) == {"eve": pytest.approx(total, abs=1e-9)} and marks(root)["eve"].one_total
+    assert final(root) == {"eve": pytest.approx(total, abs=1e-9)}
     assert look(session, "eve", WHOLE).mark == ManualMark(total, "Send a notebook.")
+
+
+def test_the_shares_of_one_total_pass_for_nobodys_marks(root, session):
+    give(session, look(session, "eve", WHOLE), score=7, note="Send a notebook.")
+    support.nncourse(root, "export", "lab")
+    page = (root / "feedback/eve/lab/lab.html").read_text("utf-8")
+    assert re.findall(r"[\d.]+ / \d+", page) == ["7 / 12"] and "Send a notebook." in page
+    assert "Where you lost marks" not in page
+    assert "eve,,,,,,,,0,7,12,final" in (root / "exports/lab-marks.csv").read_text("utf-8")
+    support.nncourse(root, "report", "lab")
+    assert "4 of 4" in (root / "reports/lab.html").read_text("utf-8")  # all who wrote `root`
+
+    hand_in(root, "eve", "Twice.")
+    support.grade(root, "lab")
+    offered = view.state(answer := look(session, "eve", "lab/test-root"))
+    assert (offered["score"], offered["auto"], offered["awaiting"]) == (None, 3, True)
+    assert not give(session, answer, score=3) and marks(root)["eve"].is_settled(answer.first.cell)
+
+
+def test_whatever_a_marker_saw_of_an_answer_is_part_of_it(root, session):
+    def hand_in_all(words):
+        pictured = with_question(lab.solved(), "![](attachment:a.gif)")
+        support.find_cell(pictured, "why")["attachments"]["a.gif"]["image/gif"] = words
+        support.submit(root, "cy", "lab", pictured)
+        longer = with_question(lab.solved(), "See below.")
+        longer["cells"].append(support.new_cell(words, "markdown"))
+        support.submit(root, "bob", "lab", longer)
+        (root / "submitted/dee/lab/sketch.png").write_text(words)
+        hand_in(root, "ada", "It doubles.", lab.inserted(lab.solved(), "root", f"# {words}"))
+        return support.grade(root, "lab")
+
+    hand_in_all("AAAA")
+    for student in "ada", "bob", "cy", "dee":
+        give(session, look(session, student), 0)
+    asked = {student for student, m in hand_in_all("BBBB").items() if m.to_confirm}
+    assert asked == {"bob", "cy", "dee"}
+
+
+def test_nobody_is_asked_to_mark_excused_work(root, session):
+    on_screen = look(session, "dee")
+    for student in "dee", "eve":
+        assert support.nncourse(root, "excuse", "lab", student).exit_code == 0
+    assert "dee" not in {answer.first.student for answer in session.answers(session.topic(WHY))}
+    assert WHOLE not in session.everything()
+    assert not give(session, on_screen, 0) and stored(root, "dee")[0] == 1
+    support.nncourse(root, "excuse", "lab", "eve", "--undo")
+    assert WHOLE in session.everything()
+
+
+def test_a_command_waits_for_a_markers_save(root, session):
+    with ThreadPoolExecutor() as pool, session.course.lock("lab"):
+        command = pool.submit(
+            workflow.excuse, session.course, session.assignment, "ada", False, False
+        )
+        assert not wait([command], timeout=0.5).done
+    command.result()
 
 
 def test_a_save_that_fails_leaves_nothing_behind(root, session):

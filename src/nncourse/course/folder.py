@@ -18,6 +18,8 @@ from traitlets.config import Config
 from nncourse import CourseError
 from nncourse.course import configure
 
+_PATIENCE = 2  # seconds to wait for a lock; a marker's save takes less, and a regrade more
+
 
 @dataclass(frozen=True)
 class Course:
@@ -85,7 +87,7 @@ class Course:
         """Keep other commands from changing this assignment. The holder may take it again."""
         path = self.root / ".nncourse" / f"{assignment}.lock"
         try:
-            held = FileLock(path, timeout=0, is_singleton=True).acquire()
+            held = FileLock(path, timeout=_PATIENCE, is_singleton=True).acquire()
         except Timeout:
             raise CourseError(f"{assignment} is being graded by another command.") from None
         with held:

@@ -6,10 +6,9 @@ replaced a logged mark, both are kept and a person chooses.
 """
 
 import os
-import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
@@ -17,14 +16,12 @@ from nbgrader import api
 from pydantic import BaseModel, ValidationError
 from sqlalchemy import update
 
-from nncourse import CourseError
 from nncourse.course.assignment import Assignment, CellKey
 from nncourse.course.folder import Course
 from nncourse.gradebook.queries import cell_rows
 from nncourse.gradebook.rubric import ManualMark, Rubric
 
 FORMGRADER = "formgrader"  # stands for whoever wrote to the gradebook without us
-_PATIENCE = 2  # seconds; another marker's save takes less, and a regrade more
 
 
 class Entry(BaseModel, frozen=True):
@@ -170,13 +167,7 @@ class ManualMarks:
     @contextmanager
     def editing(self) -> Iterator[api.Gradebook]:
         """Nobody else writes between what is read and what is given in here. All or nothing."""
-        with ExitStack() as held:
-            for tries_left in range(20 * _PATIENCE, -1, -1):
-                with suppress(*[CourseError] if tries_left else []):
-                    held.enter_context(self._course.lock(self._name))
-                    break
-                time.sleep(0.05)
-            gradebook = held.enter_context(self._course.gradebook())
+        with self._course.lock(self._name), self._course.gradebook() as gradebook:
             # Changes nothing, but takes the database's lock: formgrader does not know ours.
             same = update(api.Assignment).filter_by(name=self._name).values(name=self._name)
             gradebook.db.execute(same)

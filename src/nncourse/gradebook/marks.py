@@ -26,7 +26,7 @@ class StudentMarks:
     comments: dict[CellKey, str] = field(default_factory=dict)  # typed by a person
     typed: list[CellKey] = field(default_factory=list)  # marked or commented on in formgrader
     doubts: dict[CellKey, str] = field(default_factory=dict)  # as in `Grade.doubt`
-    one_total: bool = False  # a person gave one, and the cells' scores are only shares of it
+    shares: list[CellKey] = field(default_factory=list)  # their scores only add up to one total
     late_penalty: float = 0
     records: dict[str, Record] = field(default_factory=dict)  # by notebook
     formgrader_ids: dict[str, str] = field(default_factory=dict)  # by notebook
@@ -43,7 +43,8 @@ class StudentMarks:
         if grade.doubt:
             self.doubts[grade.cell] = grade.doubt
         if entry := grade.entry:
-            self.one_total |= entry.share
+            if entry.share:
+                self.shares.append(grade.cell)
             if entry.mark.items and not grade.doubt:
                 self.comments[grade.cell] = grade.mark.comment
         elif grade.manual is not None or grade.extra or grade.comment:
@@ -97,9 +98,9 @@ class StudentMarks:
         return self.records[notebook].marks.get(name) if notebook in self.records else None
 
     def is_settled(self, cell: CellKey) -> bool:
-        """Whether one cell's score is final, though the total may not be."""
+        """Whether one cell has a final score of its own, though the total may not be final."""
         current = not (self.out_of_date or self.handed_in_again)
-        return current and cell in self.scores and cell not in self.awaiting
+        return current and cell in self.scores and cell not in self.awaiting + self.shares
 
 
 def read_marks(
@@ -117,7 +118,7 @@ def read_marks(
         found[student].lateness_unsettled = True
     receipts = Receipts(course, name)
     for student, marks in found.items():
-        marks.excused = all(map(receipts.is_excused, receipts.authors(student)))
+        marks.excused = receipts.counts_for_nobody(student)
     regrading = Regrading(assignment)
     for student in found.keys() & course.graded_students(name, pattern):
         submitted = read_submission(course, student, name)

@@ -88,6 +88,10 @@ class Receipts:
         """Everyone who shares the work that is filed under this id."""
         return [student, *self.students[student].members] if student in self.students else [student]
 
+    def counts_for_nobody(self, student: str) -> bool:
+        """Whether every author of the work that is filed under this id is excused."""
+        return all(map(self.is_excused, self.authors(student)))
+
     def is_waived(self, student: str) -> bool:
         """Like an extension, a waiver for one member of a group counts for its work."""
         return not self.waived.isdisjoint(self.authors(student))

@@ -35,9 +35,12 @@ class Regrading:
             record.software = software_digest()
         # Where no notebook could be read, a person marks the files themselves.
         files = digest_files(_own_files(submitted)) if record.failure else ""
+        beside = sorted(map(digest, _files_beside(submitted, self._assignment).values()))
         for cell, mark in record.marks.items():
             question = self._questions[notebook][cell]
-            answers = digest(*(record.answers.get(answer, "") for answer in question.answers))
+            parts = [record.answers.get(answer, "") for answer in question.answers]
+            by_hand = cell in question.answers  # it may say "see my sketch"
+            answers = digest(*parts, *(beside if by_hand else ()))
             mark.ground = Ground(
                 files or mark.basis, question.digest, mark.score, answers, question.rubric
             )
@@ -95,6 +98,12 @@ class Regrading:
             question = asked[cell].digest if cell in same else "another question"
             rubric = asked[cell].rubric if cell in same else ""
             mark.ground = Ground(files or mark.basis, question, mark.score, rubric=rubric)
+
+
+def _files_beside(submitted: Submitted, assignment: Assignment) -> Files:
+    """What the student added to their notebooks, such as a sketch."""
+    own = _own_files(submitted).items()
+    return {n: data for n, data in own if n not in assignment.files and not n.endswith(".ipynb")}
 
 
 def _own_files(submitted: Submitted) -> Files:

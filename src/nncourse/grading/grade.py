@@ -1,11 +1,13 @@
 """Grade one submission: repair, run, judge. This runs in a worker."""
 
+import json
 import tempfile
 import time
 from collections.abc import Callable
 from contextlib import chdir, closing
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
 from nncourse.checks.failure import STOPPED
@@ -126,20 +128,28 @@ def _judges_folder(job: Job) -> Path:
     return layout.working_folder(folder) if folder.exists() else layout.build(folder)
 
 
+def _digest(cells: list[Placed]) -> str:
+    pictures = [json.dumps(cell.attachments, sort_keys=True) for cell in cells if cell.attachments]
+    return digest(*(cell.source for cell in cells), *pictures)
+
+
 def _mark(repaired: Repaired, marks: dict[Placed, Mark], record: Record) -> None:
     own = [cell for cell in repaired.cells if cell.by_student]
-    everything = digest(*(cell.source for cell in own))
-    for cell in repaired.cells:
+    everything = _digest(own)
+    for place, cell in enumerate(repaired.cells):
         if not (original := cell.master):
             continue
         if original.role == "answer" and not cell.by_student and not repaired.failure:
             record.unanswered.append(original.grade_id)
         if original.role == "answer":
-            record.answers[original.grade_id] = digest(cell.source)
+            # A marker reads on, into any cells that the student added under the answer.
+            added = takewhile(lambda c: not c.master, repaired.cells[place + 1 :])
+            more = [c for c in added if original.manual and c.source.strip()]
+            record.answers[original.grade_id] = _digest([cell, *more])
         if original.points is None:
             continue
-        answer = [c.source for c in own if c.master and c.master.exercise == original.exercise]
-        basis = everything if original.role == "task" else digest(*answer)
+        answer = [c for c in own if c.master and c.master.exercise == original.exercise]
+        basis = everything if original.role == "task" else _digest(answer)
         if repaired.failure or original.role == "task":
             mark = Mark(None, basis)
         elif original.manual:

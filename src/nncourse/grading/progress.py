@@ -73,4 +73,4 @@ def summarise(log: logging.Logger, records: dict[str, dict[str, Record]], awaiti
             ", ".join(sorted(unreliable)),
         )
     if awaiting:
-        log.info("Awaiting a manual mark in formgrader: %d.", awaiting)
+        log.info("Awaiting a manual mark: %d. Run `nncourse mark`, or use formgrader.", awaiting)

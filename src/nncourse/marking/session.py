@@ -17,13 +17,13 @@ from nncourse.course.source import load_assignment
 from nncourse.files import digest, write_whole
 from nncourse.gradebook.manual import FORMGRADER, Grade, ManualMarks
 from nncourse.gradebook.questions import Question, questions
+from nncourse.gradebook.receipts import Receipts
 from nncourse.gradebook.rubric import Item, ManualMark, Rubric, rubric_faults, with_item
 from nncourse.marking.order import alike_together
 from nncourse.marking.work import Text, Work
 from nncourse.spreadsheet import points
 
 WHOLE = "whole"
-ONE_TOTAL = "This work was given one total, which is spread over the exercises by their points."
 
 
 class Refused(CourseError):
@@ -94,7 +94,8 @@ class Answer:
     def ground(self) -> str:
         """Changes with the work, and with what is asked of it."""
         marks = [self.work.record.marks.get(grade.cell[1]) for grade in self.grades]
-        grounds = [(mark.ground.work, mark.score) for mark in marks if mark]
+        files = self.work.has_files  # `answers` covers them, but the first release stored none
+        grounds = [(m.ground.work, files and m.ground.answers, m.score) for m in marks if m]
         asked = self.topic.question.digest if self.topic.question else ""
         return digest(self.text.digest, asked, repr(grounds))[:16]
 
@@ -109,10 +110,12 @@ class Answer:
     @cached_property
     def mark(self) -> ManualMark:
         if self.topic.cell:
-            return self.first.mark
+            # Work that had one total can now be graded, and its shares are no marks to keep.
+            is_share = self.first.entry and self.first.entry.share and self.awaiting
+            return replace(self.first.mark, score=None) if is_share else self.first.mark
         scores = [grade.manual for grade in self.grades if grade.manual is not None]
         total = round(sum(scores), 6) if len(scores) == len(self.grades) else None
-        return ManualMark(total, self.first.comment.removeprefix(ONE_TOTAL).strip())
+        return ManualMark(total, self.first.comment.strip())
 
     @property
     def by(self) -> str:
@@ -180,7 +183,7 @@ class Session:
     def answers(self, topic: Topic) -> list[Answer]:
         """With alike ones together. The order holds for as long as no new answer comes."""
         with self.course.gradebook() as gradebook:
-            found = self._answers(topic, self._manual.read(gradebook, topic.cells))
+            found = self._answers(topic, self._that_count(gradebook, topic.cells))
         order = self._orders.get(topic.key, {})
         if any(answer.likeness not in order for answer in found):
             texts = dict(sorted((answer.likeness, answer.text.plain) for answer in found))
@@ -192,7 +195,7 @@ class Session:
     def everything(self) -> dict[str, list[Answer]]:
         """By topic, for those that have any: written answers first. They are in no order."""
         with self.course.gradebook() as gradebook:
-            grades = self._manual.read(gradebook)
+            grades = self._that_count(gradebook)
         by_cell = defaultdict(list)
         for grade in grades:
             by_cell[grade.cell].append(grade)
@@ -295,7 +298,6 @@ class Session:
         if answer.topic.cell:
             self._manual.give(gradebook, answer.first, mark, by)
             return
-        said = mark.note if mark.score is None else f"{ONE_TOTAL}\n\n{mark.note}"
         total, rest = mark.score, answer.points
         for grade in answer.grades:
             share = None
@@ -303,7 +305,7 @@ class Session:
                 most, rest = grade.rubric.points, rest - grade.rubric.points
                 share = min(most, max(total - rest, round(total * most / (most + rest or 1), 2)))
                 share, total = round(share, 6), total - share
-            note = said if grade.comment_id == answer.first.comment_id else grade.comment
+            note = mark.note if grade.comment_id == answer.first.comment_id else grade.comment
             self._manual.give(gradebook, grade, ManualMark(share, note), by, share=True)
 
     def _find_all(self, gradebook: api.Gradebook, changes: list[Change]) -> dict[str, Answer]:
@@ -323,6 +325,14 @@ class Session:
             if len(found) == len(ids):
                 break
         return found
+
+    def _that_count(
+        self, gradebook: api.Gradebook, cells: list[CellKey] | None = None
+    ) -> list[Grade]:
+        """Nobody is asked to mark excused work, though a mark that was on its way is saved."""
+        receipts, grades = Receipts(self.course, self._name), self._manual.read(gradebook, cells)
+        excused = set(filter(receipts.counts_for_nobody, {grade.student for grade in grades}))
+        return [grade for grade in grades if grade.student not in excused]
 
     def _answers(self, topic: Topic, grades: list[Grade]) -> list[Answer]:
         found: dict[str, Answer] = {}

@@ -112,8 +112,8 @@ def read_sheet(session: Session, path: Path, marker: str = "") -> Returned:
         saved = session.save(list(changes.values()))
         for (code, change), (answers, refused) in zip(changes.items(), saved, strict=True):
             now = change.mark.under(answers[0].topic.rubric) if answers else None
-            own = [a for a in answers if a.by == change.by and a.mark.note == change.mark.note]
-            own = [a for a in own if a.mark == now and change.seen[a.first.id].startswith(a.ground)]
+            own = [a for a in answers if a.by == change.by and a.mark == now]
+            own = [a for a in own if change.seen[a.first.id].startswith(a.ground)]
             returned.marked += len(own)
             if own:
                 sent[code].seen |= {answer.first.id: answer.version for answer in own}

@@ -210,7 +210,7 @@ def _bands(scores: list[float], total: float) -> list[tuple[float, float, int]]:
 
 
 def _pass_rate(exercise: Exercise, marked: list[StudentMarks]) -> PassRate:
-    settled = [marks for marks in marked if exercise.points.keys().isdisjoint(marks.awaiting)]
+    settled = [m for m in marked if exercise.points.keys().isdisjoint(m.awaiting + m.shares)]
     scores = [sum(marks.scores.get(cell, 0) for cell in exercise.points) for marks in settled]
     worth = sum(exercise.points.values())
     return PassRate(

@@ -55,13 +55,14 @@ class Part:
     points: float = 0
     score: float = 0
     awaiting: bool = False
+    is_share: bool = False  # of one total, so its score says nothing about it
     reasons: list[Reason] = field(default_factory=list)
     comments: list[Markup] = field(default_factory=list)
     answer: Shown | None = None
 
     @property
     def lost(self) -> bool:
-        return not self.awaiting and self.score < self.points
+        return not (self.awaiting or self.is_share) and self.score < self.points
 
 
 @dataclass
@@ -141,6 +142,8 @@ def _part(
         part.score += score
         if key in marks.awaiting or key not in marks.scores:
             part.awaiting = True
+        elif key in marks.shares:
+            part.is_share = True
         elif cell.role == "test" and mark and mark.mistake and score < points:
             reason = Reason(Diagnosis.of(mark, cell))
             if _PLAIN_ASSERT.search(cell.released):
