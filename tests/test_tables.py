@@ -45,6 +45,15 @@ def test_a_workbook_gives_its_table_as_text(tmp_path):
     assert (table.header, table.rows) == (["id", "at", "x"], [["7", "2030-01-02 03:00:00", "0.5"]])
 
 
+@pytest.mark.parametrize("separator", ";\t")
+def test_commas_in_a_cell_of_several_lines_separate_nothing(tmp_path, separator):
+    lines = "Item 0\nItem 1: yes, or no\nItem 2: this, not that\nItem 3: short, or long"
+    (path := tmp_path / "sheet.csv").write_text(
+        f'Code;Rubric\nX1;"{lines}"\n'.replace(";", separator)
+    )
+    assert read_table(path).rows == [["X1", lines]]
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [

@@ -100,14 +100,17 @@ def _reader(text: str, separator: str, strict: bool = False) -> Iterator[Row]:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _regularity(text: str, separator: str) -> int:
-    """How many of the first rows this separator splits into the same number of cells."""
+def _regularity(text: str, separator: str) -> float:
+    """The share of the first rows that this separator splits into the same number of cells.
+
+    Not their count: a wrong separator makes a row of each line inside a quoted cell.
+    """
     try:
         widths = Counter(map(len, islice(_reader(text, separator), _SAMPLE_ROWS)))
     except csv.Error:
         return 0
     best = max((count for width, count in widths.items() if width > 1), default=0)
-    return best or int(separator == ",")
+    return (best or int(separator == ",")) / (widths.total() or 1)
 
 
 def _csv_rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, Row]]:
