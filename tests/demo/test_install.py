@@ -8,6 +8,7 @@ import zipfile
 import pytest
 from click.testing import CliRunner
 
+from nncourse.authoring.bank import read_bank
 from nncourse.cli import main
 from nncourse.demo import flow
 from nncourse.demo.sample_class import sample_notebooks
@@ -107,5 +108,12 @@ def test_sample_class_is_derived_from_the_course(assignment, tmp_path):
         return sum(find_cell(work[one], name) != find_cell(work[other], name) for name in answers)
 
     assert differences("All Right", "Left Blank") == len(answers)
-    assert differences("All Right", "Three Slips") == 3
+    bank = read_bank(ROOT / f"tests/bank/{assignment}.toml")
+    wrong = {entry.code for entries in bank.values() for entry in entries.wrong}
+    assert sum(find_cell(work["Three Slips"], name)["source"] in wrong for name in answers) == 3
+    finished = [
+        work[name] for name in work.keys() - {"Half Done", "Left Blank", "No Show", "Damaged File"}
+    ]
+    for name in set(answers) - bank.keys():  # the written ones
+        assert len({find_cell(one, name)["source"] for one in finished}) == len(finished)
     assert "Marking guide" not in json.dumps(work) and "BEGIN" not in json.dumps(work)

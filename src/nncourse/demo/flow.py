@@ -137,7 +137,7 @@ def _mark_written_answers(course: Course, assignment: Assignment) -> None:
         seen = {a.first.id: a.version for a in answers if a.text.plain not in own_words}
         changes.append(Change(topic.key, seen, ManualMark(topic.rubric.points), "the demo"))
     session.save(changes)
-    click.echo("The demo gives full marks to the written answers that are the model ones.")
+    click.echo("The demo gives full marks to the written answers that it knows to be right.")
 
 
 def _print_marks(course: Course, assignment: Assignment) -> None:

@@ -9,6 +9,7 @@ import nbformat
 from nbformat import NotebookNode
 from nbgrader.utils import is_grade, is_solution
 
+from nncourse.authoring.bank import Bank, read_bank
 from nncourse.spreadsheet import as_csv
 
 DOWNLOAD, GRADEBOOK = "submissions.zip", "canvas-gradebook.csv"
@@ -22,20 +23,32 @@ OWN_WORDS = {
     "Other Words": "The hidden tests try another slope and intercept, and it ignores both.",
     "Too Hopeful": "They keep the marks, because the check gave them a tick.",
     "Very Brief": "It fails.",
-    "Just As Brief": "It fails.",
+    "Just As Brief": "It  fails.",
 }
 
 
 def sample_notebooks(source: Path, release: Path, bank: Path) -> dict[str, NotebookNode | None]:
     """What each student hands in, by a name that says what they did.
 
-    Right answers come from the source notebook, and wrong ones from `bank` if it exists.
+    "All Right" copies the source notebook. The others take their code from `bank` and their words
+    from the file of that name in written/ beside it, as far as those have any.
     """
     blank = nbformat.read(release, as_version=4)
     solved = _answer_cells(nbformat.read(source, as_version=4))
     right = {name: _as_a_student_would(cell) for name, cell in solved.items()}
     coded = [name for name, cell in solved.items() if cell.cell_type == "code"]
-    slips = _named_mistakes(bank)
+    entries, written = read_bank(bank), bank.parent / "written" / bank.name
+    slips = _named_mistakes(entries)
+    ways = {n: [right[n], *(e.code for e in entries[n].right)] for n in coded if n in entries}
+    ways |= tomllib.loads(written.read_text("utf-8")) if written.is_file() else {}
+
+    def own(student: int) -> Answers:
+        """Five students differ somewhere, even where each exercise has only three right ways."""
+        turns = enumerate(ways.items())
+        return right | {
+            name: way[(student + place * (1 + student // len(way))) % len(way)]
+            for place, (name, way) in turns
+        }
 
     def notebook(answers: Answers) -> NotebookNode:
         filled = copy.deepcopy(blank)
@@ -45,12 +58,12 @@ def sample_notebooks(source: Path, release: Path, bank: Path) -> dict[str, Noteb
 
     return {
         "All Right": notebook(right),
-        "One Slip": notebook(right | dict(slips[:1])),
-        "Two Slips": notebook(right | dict(slips[:2])),
-        "Three Slips": notebook(right | dict(slips[:3])),
-        "Damaged File": _damage(notebook(right)),
-        "Kernel Crash": notebook(right | {coded[-1]: "import os\n\nos._exit(1)"}),
-        "Half Done": notebook({name: right[name] for name in coded[: len(coded) // 2]}),
+        "One Slip": notebook(own(0) | dict(slips[:1])),
+        "Two Slips": notebook(own(1) | dict(slips[:2])),
+        "Three Slips": notebook(own(2) | dict(slips[:3])),
+        "Damaged File": _damage(notebook(own(3))),
+        "Kernel Crash": notebook(own(4) | {coded[-1]: "import os\n\nos._exit(1)"}),
+        "Half Done": notebook({name: own(5)[name] for name in coded[: len(coded) // 2]}),
         "Left Blank": blank,
         "No Show": None,
     } | {
@@ -89,15 +102,10 @@ def _as_a_student_would(solution: NotebookNode) -> str:
     return "\n".join(kept).strip()
 
 
-def _named_mistakes(bank: Path) -> list[tuple[str, str]]:
+def _named_mistakes(bank: Bank) -> list[tuple[str, str]]:
     """(exercise, code) for the first wrong answer to each exercise that the grader can name."""
-    found: Answers = {}
-    if bank.is_file():
-        for exercise, answers in tomllib.loads(bank.read_text("utf-8")).items():
-            for wrong in answers.get("wrong", []):
-                if "mistake" in wrong:
-                    found.setdefault(exercise, wrong["code"])
-    return list(found.items())
+    named = {name: [e.code for e in entries.wrong if e.mistake] for name, entries in bank.items()}
+    return [(name, codes[0]) for name, codes in named.items() if codes]
 
 
 def _damage(notebook: NotebookNode) -> NotebookNode:
