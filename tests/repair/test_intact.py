@@ -199,10 +199,16 @@ def test_a_copy_of_an_earlier_release_is_no_repair(assignment, tmp_path, source)
         assert all(cell.master for cell in repaired.cells)
 
 
-@pytest.mark.parametrize("added", [True, False])
-def test_a_copy_with_other_exercises_asks_a_person(assignment, tmp_path, added):
-    cells = [*CELLS, answer("new", "new = 1"), check("test-new", "assert new")]
-    cells = cells if added else CELLS[:5] + CELLS[7:]
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [*CELLS, answer("new", "new = 1"), check("test-new", "assert new")],
+        CELLS[:5] + CELLS[7:],
+        [*CELLS[:9], answer("new", "new = 1"), check("test-new", "assert new"), *CELLS[11:]],
+        [*CELLS[:9], answer("f", "return 1", "def f():"), check("test-f", "f()"), *CELLS[11:]],
+    ],
+)
+def test_a_copy_with_other_exercises_asks_a_person(assignment, tmp_path, cells):
     changed = load(tmp_path, with_answer(notebook_of(cells), "imports", "import math, json"))
     assert "earlier version" in repair(changed, release(assignment, **RIGHT)).doubts[""]
 

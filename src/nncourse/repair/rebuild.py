@@ -14,7 +14,7 @@ from nncourse.repair.matching import Matching
 from nncourse.repair.order import running_order
 from nncourse.repair.placed import Placed
 from nncourse.repair.supplied import is_students_version, match_supplied
-from nncourse.repair.text import describe
+from nncourse.repair.text import describe, names_in
 
 
 @dataclass
@@ -85,11 +85,16 @@ def _repair(chosen: Candidate) -> Repaired:
 
 def _set_other_exercises(matching: Matching) -> bool:
     """Its release lacked one of today's exercises, or had an answer that is asked for no more."""
+    ids = {cell.grade_id for cell in matching.master} | {""}
     met = {matching.master[slot].exercise for slot in matching.slots.values()}
     lacks = any(matching.master[slot].exercise not in met for slot in matching.answers)
-    ids = {cell.grade_id for cell in matching.master} | {""}
     withdrawn = any(c.grade_id not in ids and not c.as_released for c in matching.additions())
-    return bool(matching.outdated) and (lacks or withdrawn)
+    replaced = any(  # a cell that only had another id would define the same names
+        cell.grade_id not in ids and not names_in(cell) & names
+        for cell, slot in matching.slots.items()
+        if (names := matching.own_functions(slot) if cell.as_released else matching.own_names(slot))
+    )
+    return bool(matching.outdated) and (lacks or withdrawn or replaced)
 
 
 def _supplied(cell: MasterCell, outputs: object = None) -> Placed:
