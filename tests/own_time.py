@@ -5,6 +5,7 @@ illustrations, and the median and longest seconds of one check.
 """
 
 import contextlib
+import io
 import json
 import os
 import statistics
@@ -25,7 +26,7 @@ def run(path):
     for cell in cells:
         if "illustration" not in cell["metadata"].get("tags", ()):
             source, began = "".join(cell["source"]), time.process_time()
-            with contextlib.redirect_stdout(None):
+            with contextlib.redirect_stdout(io.StringIO()):
                 shell.run_cell(source)
             yield time.process_time() - began, source
 

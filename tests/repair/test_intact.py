@@ -210,7 +210,8 @@ def test_a_copy_of_an_earlier_release_is_no_repair(assignment, tmp_path, source)
 )
 def test_a_copy_with_other_exercises_asks_a_person(assignment, tmp_path, cells):
     changed = load(tmp_path, with_answer(notebook_of(cells), "imports", "import math, json"))
-    assert "earlier version" in repair(changed, release(assignment, **RIGHT)).doubts[""]
+    for answers in RIGHT, without("high", "half"):
+        assert "earlier version" in repair(changed, release(assignment, **answers)).doubts[""]
 
 
 def test_an_answer_keeps_an_import_that_the_instructor_has_withdrawn(assignment, tmp_path):

@@ -37,6 +37,7 @@ class Cell:
     outputs: Any = None
     attachments: dict[str, Any] = field(default_factory=dict)
     as_released: bool = False  # by its own checksum, which may be that of an earlier release
+    is_answer: bool = False  # by its own metadata
 
 
 def looks_like_notebook(name: str, content: bytes) -> bool:
@@ -87,6 +88,7 @@ def _read_cell(stored: dict[str, Any]) -> Cell:
         case {"metadata": {"nbgrader": {"grade_id": str(grade_id)} as marking}}:
             cell.grade_id = as_text(grade_id)
             cell.as_released = _has_checksum(cell, marking)
+            cell.is_answer = marking.get("solution") is True
     if cell.cell_type == "code":
         cell.source = _GENERATED.sub("", source)
     if len(cell.source) > _LONGEST_CELL:

@@ -88,7 +88,8 @@ def _set_other_exercises(matching: Matching) -> bool:
     ids = {cell.grade_id for cell in matching.master} | {""}
     met = {matching.master[slot].exercise for slot in matching.slots.values()}
     lacks = any(matching.master[slot].exercise not in met for slot in matching.answers)
-    withdrawn = any(c.grade_id not in ids and not c.as_released for c in matching.additions())
+    unplaced = (c for c in matching.additions() + matching.outdated if c not in matching.slots)
+    withdrawn = any(cell.is_answer and cell.grade_id not in ids for cell in unplaced)
     replaced = any(  # a cell that only had another id would define the same names
         cell.grade_id not in ids and not names_in(cell) & names
         for cell, slot in matching.slots.items()
