@@ -14,12 +14,14 @@ from nncourse.grading.patience import Patience
 from nncourse.grading.trial import grade_notebooks
 from nncourse.sandbox.endless import endless_line
 from nncourse.sandbox.limits import Limits
+from nncourse.sandbox.stalled import LoopWatch
 from tests import support
 
 NAME = "00-warmup"
 HEAD = "def line(x, slope, intercept):\n    "
 RIGHT = f"{HEAD}return slope * x + intercept\n"
 SLOWLY = "import time\ntime.sleep(1.5)\n"
+BUSY = "from time import process_time as now\nend = now() + 4\nwhile now() < end: pass\n"
 UNPROVEN = "n = 1\nwhile n: n += 1\n"
 # Each answer, what it earns of 2 points, whether a person is asked, and how many stops are noted.
 CASES = {
@@ -37,6 +39,13 @@ CASES = {
         0,
     ),
     "slow-cell-that-spoils": (f"{RIGHT}{SLOWLY}line = None", 0, False, 0),
+    "slow-counter-that-is-needed": (
+        f"{BUSY}one = 1\n{HEAD}return slope * x + intercept * one",
+        2,
+        False,
+        0,
+    ),
+    "may-be-endless-cell": (UNPROVEN + RIGHT, 0, True, 1),
     "endless-experiment": (RIGHT + UNPROVEN, 2, False, 1),
     "endless-cell": (f"while True: pass\n{RIGHT}", 0, False, 1),
     "endless-function": (f"{HEAD}i = 0\n    while i < 3:\n        x = x + 0", 0, False, 1),
@@ -124,15 +133,50 @@ def test_unconfined_marks_are_the_same_and_cannot_be_forged(tmp_path, monkeypatc
     ],
 )
 def test_only_a_loop_with_no_way_out_is_called_endless(loop, endless, monkeypatch):
-
     found = []
 
     def look():
         found.append(endless_line(sys._getframe()))
         raise KeyboardInterrupt
 
+    run_loop(loop, look, monkeypatch)
+    assert found == [2 if endless else None]
+
+
+@pytest.mark.parametrize(
+    ("loop", "stalled"),
+    [
+        ("while i < 400: look(); i += 1", False),
+        ("while 0 <= i < 400 * len(fixed) and not shared: look(); i += 1", False),
+        ("while len(growing) < 400: look(); growing.append(0)", False),
+        ("while True:\n  look(); i += 0.5\n  if i >= 200: break", False),
+        ("while 400 - i: look(); i += 1", False),
+        ("for k in range(40):\n  j = 0\n  while j != 10: look(); j += 1", False),
+        ("for k in range(40):\n  n = iter(range(10, 0, -1))\n  while next(n, 0): look()", False),
+        ("while i < 400: look(); i -= 1", True),
+        ("while i < 1e6: look(); i += 1", True),
+        ("while 1 / (i + 1) > 1e-12: look(); i += 1", True),
+        ("while 0.2 + 0.99**i > 0: look(); i = min(i + 1, 50)", True),
+        ("while i % 4 + 1:\n  for _ in range(3): look()\n  i += 1", True),
+        ("while True:\n  look()\n  if growing: return", True),
+        ("while not growing.append(0):\n  i += 1; assert len(growing) == i\n  look()", True),
+    ],
+)
+def test_a_loop_is_waited_for_while_it_nears_its_end(loop, stalled, monkeypatch):
+    watch, found = LoopWatch(patience=6, horizon=90), []
+    monkeypatch.setattr("time.process_time", lambda: len(found) / 10)
+
+    def look():
+        found.append(watch.stalled_line(sys._getframe()))
+        if found[-1] or len(found) > 900:
+            raise KeyboardInterrupt
+
+    run_loop(loop, look, monkeypatch)
+    assert (found[-1], len(found)) in ([(2, 61), (2, 91)] if stalled else [(None, 400)])
+
+
+def run_loop(loop, look, monkeypatch):
     source = f"def f(i, fixed, growing):\n{textwrap.indent(loop, '    ')}\nf(0, (1,), [])"
     monkeypatch.setitem(linecache.cache, "<cell 1>", (0, None, source.splitlines(True), ""))
     with suppress(KeyboardInterrupt):
         exec(compile(source, "<cell 1>", "exec"), {"look": look, "shared": 0})
-    assert found == [2 if endless else None]

@@ -83,9 +83,10 @@ class Judge:
         self.program += statements
         grade_id, seconds = cell.master.grade_id if cell.master else "", self._cell_seconds
         tested = dataflow.tested_names(self._master, test) & self._answers if test else frozenset()
+        tentative = first_try and cell.by_student and not (cell.master and cell.master.manual)
         if test:
             seconds = self._patience.cut_if_overdue(seconds, tested, self.program)
-        elif first_try and cell.by_student and not (cell.master and cell.master.manual):
+        elif tentative:
             seconds = self._patience.for_first_try(grade_id)
         began = time.monotonic()
         try:
@@ -96,7 +97,7 @@ class Judge:
         except Stopped as stop:
             self.stopped_cells[cell] = stop.finished
             self._patience.note_stop(tested, stop)
-            if not test and isinstance(stop, OutOfTime) and self._patience.leaves_doubt(stop):
+            if tentative and isinstance(stop, OutOfTime) and self._patience.leaves_doubt(stop):
                 ran = {s.text for s in dataflow.statements(stop.finished)}
                 self._unfinished.update(s for s in statements if s.text not in ran)
                 _show_as_handed_in(cell, "Cut short when grading, as no test needs its slow part")

@@ -18,6 +18,7 @@ import psutil
 from nncourse.course.assignment import Master
 from nncourse.grading.grade import grade_submission
 from nncourse.grading.job import Breakdown, Job, Results
+from nncourse.grading.patience import with_stalled_limit
 from nncourse.sandbox.kernel import KernelSession
 from nncourse.sandbox.restrictions import Restrictions
 from nncourse.sandbox.sessions import Session
@@ -73,7 +74,8 @@ def main(
 
         def start(master: Master, scratch: Path, working: Path, job: Job = job) -> Session:
             if fork_server:
-                return ConfinedSession(fork_server, scratch, working, job.method.limits)
+                limits = with_stalled_limit(job.method.limits, job.timings.get(master.name, {}))
+                return ConfinedSession(fork_server, scratch, working, limits)
             return KernelSession(master.kernel, working, master.in_python)
 
         try:

@@ -26,6 +26,7 @@ from nncourse.sandbox.sessions import (
     OutOfTime,
     OverLimit,
     Question,
+    Stalled,
     Stopped,
     interfered,
 )
@@ -182,10 +183,12 @@ class _Process:
                 if (message := self.channel.receive(POLL_SECONDS)) is not None:
                     if call_back and "callback" in message:
                         self.channel.send(call_back(message), watch.by_the_clock)
-                    elif not isinstance(message.get("endless"), int):
+                    elif not isinstance(line := message.get("loop"), int):
                         return watch.added_to(message)
-                    elif looks_for_loops:
-                        raise Endless(message["endless"])
+                    elif looks_for_loops and message.get("endless"):
+                        raise Endless(line)
+                    elif looks_for_loops and self.limits.stalled_seconds < seconds:
+                        raise Stalled(line, self.limits.stalled_seconds)
                 if watch.look(silent=message is None) and looks_for_loops:
                     os.kill(self.pid, LOOK_FOR_A_LOOP)
         except OSError as error:

@@ -5,22 +5,20 @@ import linecache
 import numbers
 import threading
 import traceback
+from collections.abc import Iterable, Iterator
 from types import FrameType
 
 import numpy as np
 
 from nncourse.notebook import code
 
-_WAYS_OUT = (ast.Return, ast.Raise, ast.Yield, ast.YieldFrom, ast.Await)
+WAYS_OUT = (ast.Return, ast.Raise, ast.Yield, ast.YieldFrom, ast.Await)
 
 
 def endless_line(innermost: FrameType) -> int | None:
     """Where a `while` begins that is running, and that only an uncaught error could leave."""
-    for frame, line in reversed(list(traceback.walk_stack(innermost))):
-        if not frame.f_code.co_filename.startswith("<cell") or not line:
-            continue
-        tree = code.parse("".join(linecache.getlines(frame.f_code.co_filename)))
-        for node in _around(tree, line, frame.f_code.co_name):
+    for frame, statements in running_statements(innermost):
+        for node in statements:
             if isinstance(node, ast.Try | ast.TryStar | ast.With):  # an error may be its way out
                 return None
             if isinstance(node, ast.While) and not node.orelse and _cannot_end(node, frame):
@@ -28,11 +26,18 @@ def endless_line(innermost: FrameType) -> int | None:
     return None
 
 
-def _around(tree: ast.AST, line: int, scope: str) -> list[ast.stmt]:
-    """The statements of this function that hold the line, outermost first."""
+def running_statements(innermost: FrameType) -> Iterator[tuple[FrameType, list[ast.stmt]]]:
+    """Each frame of the notebook's code, with the statements that it is in. Outermost first."""
+    for frame, line in reversed(list(traceback.walk_stack(innermost))):
+        if frame.f_code.co_filename.startswith("<cell") and line:
+            nodes = code.nodes("".join(linecache.getlines(frame.f_code.co_filename)))
+            yield frame, _around(nodes, line, frame.f_code.co_name)
+
+
+def _around(nodes: Iterable[ast.AST], line: int, scope: str) -> list[ast.stmt]:
     found: list[ast.stmt] = []
     name = "<module>"
-    for node in ast.walk(tree):
+    for node in nodes:
         if isinstance(node, ast.stmt) and node.lineno <= line <= (node.end_lineno or 0):
             if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
                 found, name = [], node.name
@@ -42,7 +47,7 @@ def _around(tree: ast.AST, line: int, scope: str) -> list[ast.stmt]:
 
 def _cannot_end(loop: ast.While, frame: FrameType) -> bool:
     inside = list(ast.walk(loop))
-    if any(isinstance(node, _WAYS_OUT) for node in inside) or any(map(_breaks, loop.body)):
+    if any(isinstance(node, WAYS_OUT) for node in inside) or any(map(_breaks, loop.body)):
         return False
     assigned = {n.id for n in inside if isinstance(n, ast.Name) and type(n.ctx) is not ast.Load}
     calls = any(isinstance(node, ast.Call) for part in loop.body for node in ast.walk(part))

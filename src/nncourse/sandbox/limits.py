@@ -1,5 +1,6 @@
 """Watch a submission's processes from outside, and end every one of them."""
 
+import math
 import os
 import signal
 import stat
@@ -24,6 +25,7 @@ class Limits:
     disk_mb: int
     processes: int
     call_seconds: float
+    stalled_seconds: float = math.inf  # for a loop that gets no nearer to its end
 
 
 class Monitor:

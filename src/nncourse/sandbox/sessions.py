@@ -31,6 +31,11 @@ class Endless(OutOfTime):
         super().__init__(math.inf, f"the loop at line {line} can never end")
 
 
+class Stalled(OutOfTime):
+    def __init__(self, line: int, seconds: float) -> None:
+        super().__init__(seconds, f"the loop at line {line} was getting no nearer to its end")
+
+
 class OverLimit(Stopped):
     """It passed a limit that an ordinary kernel does not have, so it may yet be right."""
 

@@ -43,6 +43,7 @@ from nncourse.sandbox.channel import Channel
 from nncourse.sandbox.check_run import CheckRun
 from nncourse.sandbox.endless import endless_line
 from nncourse.sandbox.limits import Limits
+from nncourse.sandbox.stalled import LoopWatch
 from nncourse.sandbox.warm_up import warm_up
 
 LOOK_FOR_A_LOOP = signal.SIGURG  # which does no harm to code that has removed its handler
@@ -121,6 +122,7 @@ class Shell(InteractiveShell):
         """`namespace` serves the run of a check that is under way."""
         os.register_at_fork(after_in_child=connection.close)
         channel = Channel(connection, takes_sockets=True)
+        loops = LoopWatch(limits.stalled_seconds, limits.cell_seconds)
 
         def receive() -> Message:
             while (message := channel.receive()) is None:
@@ -134,7 +136,9 @@ class Shell(InteractiveShell):
         def look_for_a_loop(_: int, frame: FrameType | None) -> None:
             with suppress(Exception):
                 if frame and (line := endless_line(frame)):
-                    channel.send({"endless": line})
+                    channel.send({"loop": line, "endless": True})
+                elif frame and (line := loops.stalled_line(frame)):
+                    channel.send({"loop": line})
 
         signal.signal(LOOK_FOR_A_LOOP, look_for_a_loop)
         request = exchange({"ready": True})
