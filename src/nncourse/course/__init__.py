@@ -1,9 +1,13 @@
 """The course folder and its assignments, and how nncourse plugs into nbgrader's configuration."""
 
+import functools
+import gc
 import os
 import sysconfig
 
 from traitlets.config import Config
+
+_freeze_once = functools.cache(gc.freeze)
 
 
 def configure(c: Config) -> None:
@@ -14,6 +18,8 @@ def configure(c: Config) -> None:
 
     from nncourse.course import listing
 
+    # nbgrader's modules are here to stay. Searching them for garbage costs a command half a second.
+    _freeze_once()
     c.Autograde.exporter_class = "nncourse.grading.adapter.AutogradeAdapter"
     c.GenerateFeedback.exporter_class = "nncourse.reports.feedback.FeedbackAdapter"
     listing.never_empty(c)
