@@ -6,10 +6,12 @@ import sys
 import tempfile
 import urllib.request
 import webbrowser
+from collections.abc import Iterator
 from contextlib import suppress
 from http.client import HTTPException
 from pathlib import Path
-from urllib.parse import quote
+from typing import Any
+from urllib.parse import quote, urlsplit
 
 from jupyter_server.serverapp import list_running_servers
 
@@ -20,10 +22,19 @@ def page_path(assignment: str) -> str:
     return f"nncourse/mark/{quote(assignment)}"
 
 
+def running_servers() -> Iterator[dict[str, Any]]:
+    """One that listens everywhere gives the host's name, and a container's leads nowhere."""
+    for server in list_running_servers():
+        if server["hostname"] == "0.0.0.0":
+            address = urlsplit(server["url"])
+            server["url"] = address._replace(netloc=f"127.0.0.1:{address.port}").geturl()
+        yield server
+
+
 def running_page(course: Course, assignment: str) -> str:
     """The page's address, with the token that signs in. Empty if no server has this course."""
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    for server in list_running_servers():
+    for server in running_servers():
         if server.get("sock") or not course.root.resolve().is_relative_to(
             Path(server["root_dir"]).resolve()
         ):

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from jupyter_server.serverapp import list_running_servers
 from nbgrader import api
 from sqlalchemy import select
 from traitlets import Unicode
@@ -26,6 +25,7 @@ from nncourse.gradebook.records import Mark
 from nncourse.grading.confirming import UNTOUCHED
 from nncourse.lms.class_list import sections
 from nncourse.lms.notes import intake_notes
+from nncourse.marking.launch import running_servers
 from nncourse.marking.similar import similar_work
 from nncourse.reports.diagnosis import Diagnosis
 from nncourse.reports.feedback import Feedback
@@ -139,7 +139,7 @@ def write_report(course: Course, assignment: Assignment) -> Path:
 
 def _jupyter_url(course: Course) -> str:
     root = course.root.resolve()
-    running = (s["url"] for s in list_running_servers() if Path(s["root_dir"]).resolve() == root)
+    running = (s["url"] for s in running_servers() if Path(s["root_dir"]).resolve() == root)
     return ClassReport(config=course.config).jupyter_url or next(running, "http://localhost:8888")
 
 
