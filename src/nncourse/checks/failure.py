@@ -62,9 +62,7 @@ class Verdict:
     failure: CheckFailed | None = None
     stand_ins: tuple[str, ...] = ()  # the earlier answers that had to be replaced
     hidden: bool = False  # it failed on a case that the student's copy lacks
-    share: float = (
-        0  # of the points that a failure leaves: some, for a fault of form or a low score
-    )
+    share: float = 0  # of the points that a failure leaves, as for a fault of form or a low score
     hints: tuple[str, ...] = ()  # they never bear on the mark
     standings: tuple[str, ...] = ()  # an open task's scores, beside its baselines
 
