@@ -17,7 +17,8 @@ def test_a_renamed_assignment_keeps_its_marks_and_receipts(tmp_path):
     old, new = ((root / f"exports/{name}-marks.csv").read_text() for name in ("lab", "week-1"))
     assert new == old and "7,10,final" in new
     assert [path for path in root.rglob("lab") if path.is_dir()] == []
-    assert [path.name for path in root.glob("reports/*.html")] == ["week-1.html"]
+    reports = {path.name for path in root.glob("reports/*.html")}
+    assert reports == {"week-1.html", "open-in-jupyter.html"}
     assert "graded 0 in" in nncourse(root, "grade", "week-1", tmp_path / "mail").output
 
 

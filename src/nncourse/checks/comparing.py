@@ -18,7 +18,7 @@ def brief(value: Any, room: int = 70) -> str:
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float):
-        return f"{value:.7g}"
+        return f"{value + 0.0:.7g}"  # never -0
     if is_instance(value, "pandas", "DataFrame") or is_instance(value, "pandas", "Series"):
         return f"<table of shape {value.shape}>"
     if isinstance(value, np.ndarray):

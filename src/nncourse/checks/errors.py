@@ -10,11 +10,11 @@ _MEANINGS = {
     r"bitwise_xor|operand type\(s\) for \^": "In Python, `^` is not a power.",
     r"'(float|int|numpy\.\w+|list|tuple|dict|str)' object is not callable": (
         "Round brackets straight after a value call it as a function. A product needs `*`, and an "
-        "index needs square brackets. Or a variable has taken a function's name."
+        "index needs square brackets. Or a value stands where a function was due."
     ),
     r"'NoneType'": (
-        "Something here is `None`. A function without `return` gives that, and so does a method "
-        "that works in place, such as `sort()` or one with `inplace=True`."
+        "Something here is `None`. If you did not type it, it may come from a function without "
+        "`return`, or from a method that works in place, such as `sort()` or with `inplace=True`."
     ),
     r"'(function|builtin_function_or_method|method|numpy\.ufunc|ABCMeta|type)'": (
         "A function is used here as if it were its result. Call it, with round brackets."

@@ -179,8 +179,8 @@ class Panel:
             raise CheckFailed("boundary-wrong-level", advice)
         raise CheckFailed(
             "boundary-misplaced",
-            f"The boundary in {self.where} is not where the model changes its mind. Check that the "
-            "grid spans the points, and that the model gets it in the form that it expects.",
+            f"The boundary in {self.where} is not where the model changes its mind. Check which "
+            "model gets the grid, in what form, and that the grid spans the points.",
         )
 
     def expect_labels(self, *, legend: int = 0) -> None:
