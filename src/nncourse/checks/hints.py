@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -35,9 +36,10 @@ def call_to_paste(call: Call, in_kernel: bool) -> str:
             return f"np.{name}"
         raise KeyError
 
+    short = partial(spell, other=other, most=_LONGEST_CALL)
     with suppress(KeyError):
-        named = [f"{key}={spell(value, other)}" for key, value in call.kwargs.items()]
-        text = f"{call.name}({', '.join([*(spell(arg, other) for arg in call.args), *named])})"
+        named = [f"{key}={short(value)}" for key, value in call.kwargs.items()]
+        text = f"{call.name}({', '.join([*map(short, call.args), *named])})"
         if len(text) <= _LONGEST_CALL:
             return text
     if not in_kernel or call.kwargs or any(isinstance(argument, Remote) for argument in call.args):

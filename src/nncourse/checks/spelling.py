@@ -10,13 +10,15 @@ from nncourse.checks.plain import is_instance
 _DIGITS = 12  # fewer than a float has, so that another processor writes the same text
 
 
-def spell(value: Any, other: Callable[[Any], str]) -> str:
-    """`other` spells whatever is not plain, and the modules `np` and `pd`."""
+def spell(value: Any, other: Callable[[Any], str], most: float = np.inf) -> str:
+    """`other` spells `np`, `pd`, whatever is not plain, and arrays of more than `most` entries."""
 
     def each(items: Any) -> str:
-        return ", ".join(spell(item, other) for item in items)
+        return ", ".join(spell(item, other, most) for item in items)
 
     match value:
+        case object(size=int(size)) if size > most:
+            return other(value)
         case np.generic():
             return spell(value.item(), other)
         case None | int() | str() | range() | slice():
