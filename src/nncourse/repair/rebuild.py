@@ -85,6 +85,8 @@ def _repair(chosen: Candidate) -> Repaired:
 
 def _set_other_exercises(matching: Matching) -> bool:
     """Its release lacked one of today's exercises, or had an answer that is asked for no more."""
+    if not matching.outdated:
+        return False
     ids = {cell.grade_id for cell in matching.master} | {""}
     met = {matching.master[slot].exercise for slot in matching.slots.values()}
     lacks = any(matching.master[slot].exercise not in met for slot in matching.answers)
@@ -95,7 +97,7 @@ def _set_other_exercises(matching: Matching) -> bool:
         for cell, slot in matching.slots.items()
         if (names := matching.own_functions(slot) if cell.as_released else matching.own_names(slot))
     )
-    return bool(matching.outdated) and (lacks or withdrawn or replaced)
+    return lacks or withdrawn or replaced
 
 
 def _supplied(cell: MasterCell, outputs: object = None) -> Placed:
