@@ -35,7 +35,7 @@ class Regrading:
             record.software = software_digest()
         # Where no notebook could be read, a person marks the files themselves.
         files = digest_files(_own_files(submitted)) if record.failure else ""
-        beside = sorted(map(digest, _files_beside(submitted, self._assignment).values()))
+        beside = sorted(map(digest, added_files(submitted, self._assignment).values()))
         for cell, mark in record.marks.items():
             question = self._questions[notebook][cell]
             parts = [record.answers.get(answer, "") for answer in question.answers]
@@ -100,10 +100,10 @@ class Regrading:
             mark.ground = Ground(files or mark.basis, question, mark.score, rubric=rubric)
 
 
-def _files_beside(submitted: Submitted, assignment: Assignment) -> Files:
-    """What the student added to their notebooks, such as a sketch."""
-    own = _own_files(submitted).items()
-    return {n: data for n, data in own if n not in assignment.files and not n.endswith(".ipynb")}
+def added_files(submitted: Submitted, assignment: Assignment, notebooks: bool = False) -> Files:
+    """What the student added to the assignment's files, such as a sketch."""
+    own = {n: data for n, data in _own_files(submitted).items() if n not in assignment.files}
+    return {n: data for n, data in own.items() if notebooks or not n.endswith(".ipynb")}
 
 
 def _own_files(submitted: Submitted) -> Files:

@@ -13,8 +13,9 @@ from nbconvert.filters import strip_ansi
 
 from nncourse.course.assignment import MasterCell
 from nncourse.course.submitted import read_submission
-from nncourse.files import EXCHANGE_FILES, Files
+from nncourse.files import Files
 from nncourse.gradebook.marks import read_marks
+from nncourse.gradebook.regrading import added_files
 from nncourse.gradebook.rubric import ManualMark, rubric_faults, without_items
 from nncourse.marking.session import Answer, Session, Topic
 from nncourse.marking.work import code_block
@@ -122,10 +123,9 @@ def files(session: Session, answer: Answer) -> Files:
     assignment, doubted = session.assignment, answer.doubtful
     if not (doubted or answer.work.has_files):
         return {}
-    submitted = read_submission(session.course, answer.first.student, assignment.name).files
-    names = sorted(submitted.keys() - {*EXCHANGE_FILES, *assignment.files})
-    names = [name for name in names if doubted or not name.endswith(".ipynb")]
-    return {name: submitted[name] for name in names[:_MOST_FILES]}
+    submitted = read_submission(session.course, answer.first.student, assignment.name)
+    added = added_files(submitted, assignment, notebooks=doubted)
+    return {name: added[name] for name in sorted(added)[:_MOST_FILES]}
 
 
 def _mark(mark: ManualMark) -> Json:
