@@ -172,7 +172,7 @@ def test_a_pdf_gets_one_total(root, session, total):
     assert give(session, answer, score=12.5) == "A score must be from 0 to 12."
     assert "adams" not in str(view.content(session, answer))
     give(session, answer, score=total, note="Send a notebook.")
-    assert final(root) == {"eve": pytest.approx(total, abs=1e-9)}
+    assert final(root) == {"eve": pytest.approx(total, abs=1e-9)} and marks(root)["eve"].shares
     assert look(session, "eve", WHOLE).mark == ManualMark(total, "Send a notebook.")
 
 
