@@ -157,6 +157,31 @@ def test_a_submission_reaches_only_what_is_its_own(folder, ordinary_user, kernel
     )
 
 
+BUSY = """
+import os, time
+os.makedirs("a/b"); open("f", "w").close()
+end = time.monotonic() + 3
+while time.monotonic() < end:
+    {}
+"""
+
+
+@pytest.mark.confined
+def test_looking_for_loops_disturbs_no_call_that_an_old_kernel_holds(tmp_path):
+    course = lab.make_course(tmp_path / "course")
+    calls = {
+        "signals": "os.kill(os.getpid(), 0)",
+        "moves": "os.rename('f', 'a/b/f'); os.link('a/b/f', 'f'); os.remove('a/b/f')",
+    }
+    for student, call in calls.items():
+        answer = BUSY.format(call) + lab.ANSWERS["double"]
+        support.submit(course, student, "lab", lab.solved(double=answer))
+    support.run(course, "nbgrader", "autograde", "lab", env=kernels.simulated("5.13", tmp_path))
+    for student in calls:
+        graded = support.read_notebook(course / "autograded" / student / "lab/lab.ipynb")
+        assert [output for cell in graded["cells"] for output in cell.get("outputs", [])] == []
+
+
 @pytest.mark.confined
 @pytest.mark.every_kernel
 def test_the_warm_up_gets_its_marks(tmp_path):

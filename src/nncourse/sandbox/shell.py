@@ -141,6 +141,7 @@ class Shell(InteractiveShell):
                     channel.send({"loop": line})
 
         signal.signal(LOOK_FOR_A_LOOP, look_for_a_loop)
+        signal.siginterrupt(LOOK_FOR_A_LOOP, False)  # or calls that the supervisor holds would fail
         request = exchange({"ready": True})
         while True:
             if "fork" in request:

@@ -9,7 +9,7 @@ import struct
 import threading
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from nncourse.sandbox.system_calls import number
@@ -19,7 +19,7 @@ MOVES = ("rename", "renameat", "renameat2", "link", "linkat")
 _RECEIVE, _SEND = 0xC0502100, 0xC0182101  # SECCOMP_IOCTL_NOTIF_*
 _REQUEST, _REPLY = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI")
 _AT_FDCWD, _PATH_MAX = -100, 4096
-_NOREPLACE_OR_EXCHANGE = 3
+_NOREPLACE = 1
 
 
 class Supervisor:
@@ -69,7 +69,7 @@ class Supervisor:
             if name in SIGNALS:
                 submission.vet_signal(caller, _int(arguments[0]))
             else:
-                submission.change_files(caller, name, arguments)
+                submission.make_once(caller, _read_change(caller, name, arguments))
         except OSError as refusal:
             error = refusal.errno or errno.EPERM
         # A signal's target is a number, which cannot change now, so the kernel may go on with it.
@@ -78,9 +78,17 @@ class Supervisor:
 
 
 @dataclass(frozen=True)
+class _Change:
+    call: str
+    paths: tuple[bytes, ...]
+    detail: int  # a length, or flags
+
+
+@dataclass(frozen=True)
 class _Submission:
     group: int
     scratch: Path
+    latest: dict[int, _Change] = field(default_factory=dict)  # by the thread that asked for it
 
     def vet_signal(self, caller: int, target: int) -> None:
         """Its processes are those of its group, which none can leave or join."""
@@ -88,7 +96,14 @@ class _Submission:
         if target == -1 or group != self.group:
             raise OSError(errno.EPERM, "not its own process")
 
-    def change_files(self, caller: int, name: str, arguments: list[int]) -> None:
+    def make_once(self, caller: int, change: _Change) -> None:
+        """A signal can make a caller miss its answer and ask again, and Linux may not tell us."""
+        repeated = self.latest.pop(caller, None) == change
+        with suppress(*(FileNotFoundError, FileExistsError) if repeated else ()):
+            self._make(change)
+        self.latest[caller] = change
+
+    def _make(self, change: _Change) -> None:
         """Do it for the caller, whose other threads could change a path once it was vetted."""
         with ExitStack() as held:
 
@@ -101,26 +116,35 @@ class _Submission:
                     raise OSError(errno.EACCES, "not its own file")
                 return link.encode()
 
-            def entry(folder: int, address: int) -> bytes:
-                path = _read_path(caller, folder, address)
+            def entry(path: bytes) -> bytes:
                 parent, last = os.path.split(path.rstrip(b"/"))
                 return os.path.join(pinned(parent or b"/"), last) + b"/" * path.endswith(b"/")
 
-            if name == "truncate":
-                length = ctypes.c_int64(arguments[1]).value
-                os.truncate(pinned(_read_path(caller, _AT_FDCWD, arguments[0])), length)
+            if change.call == "truncate":
+                os.truncate(pinned(change.paths[0]), change.detail)
                 return
-            if name in ("rename", "link"):
-                arguments = [_AT_FDCWD, arguments[0], _AT_FDCWD, arguments[1]]
-            old, new = entry(*arguments[:2]), entry(*arguments[2:4])
+            old, new = map(entry, change.paths)
+            both = _AT_FDCWD, old, _AT_FDCWD, new
             libc = ctypes.CDLL(None, use_errno=True)
-            if name.startswith("link"):
-                failed = libc.linkat(_AT_FDCWD, old, _AT_FDCWD, new, 0)  # follows no link
+            if change.call.startswith("link"):
+                failed = libc.linkat(*both, 0)  # follows no link
             else:
-                flags = arguments[4] & _NOREPLACE_OR_EXCHANGE if name == "renameat2" else 0
-                failed = libc.syscall(number("renameat2"), _AT_FDCWD, old, _AT_FDCWD, new, flags)
+                failed = libc.syscall(number("renameat2"), *both, change.detail)
             if failed:
-                raise OSError(ctypes.get_errno(), name)
+                raise OSError(ctypes.get_errno(), change.call)
+
+
+def _read_change(caller: int, call: str, arguments: list[int]) -> _Change:
+    if call == "truncate":
+        path = _read_path(caller, _AT_FDCWD, arguments[0])
+        return _Change(call, (path,), ctypes.c_int64(arguments[1]).value)
+    if call in ("rename", "link"):
+        arguments = [_AT_FDCWD, arguments[0], _AT_FDCWD, arguments[1]]
+    paths = _read_path(caller, *arguments[:2]), _read_path(caller, *arguments[2:4])
+    flags = _int(arguments[4]) if call == "renameat2" else 0
+    if flags & ~_NOREPLACE:  # an exchange that is asked for again would be undone
+        raise OSError(errno.EINVAL, "not on this file system")
+    return _Change(call, paths, flags)
 
 
 def _read_path(caller: int, folder: int, address: int) -> bytes:
