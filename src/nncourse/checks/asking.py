@@ -4,8 +4,11 @@ import io
 import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from types import FunctionType
 from typing import Any
+
+import numpy as np
 
 from nncourse.checks.cases import Compared, diagnose
 from nncourse.checks.errors import explain_absence, explain_error
@@ -14,6 +17,7 @@ from nncourse.checks.namespace import MOST_PRINTED, Link, Message, reference
 from nncourse.checks.plain import Estimator, decode
 
 _REQUESTS_AFTER_A_FAILURE = 12
+_pickled_once = lru_cache(pickle.dumps)  # to find a ufunc's module, pickle searches them all
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +51,8 @@ class _Pickler(pickle.Pickler):
             if item not in self.functions:
                 self.functions.append(item)
             return reference, ("function", self.functions.index(item))
+        if isinstance(item, np.ufunc):
+            return pickle.loads, (_pickled_once(item),)
         return NotImplemented
 
 

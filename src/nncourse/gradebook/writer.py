@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 from datetime import datetime
+from functools import cache
 
 from nbgrader import api
-from sqlalchemy import Row, bindparam, insert, select, update
+from sqlalchemy import Row, Select, Table, Update, bindparam, insert, select, update
 
 from nncourse.course.assignment import Assignment
 from nncourse.course.folder import Course
@@ -39,7 +40,7 @@ class MarkWriter:
         self._logged = {g.id: g.entry for g in by_hand if g.entry and not g.replaced}
 
     def has_student(self, student: str) -> bool:
-        return bool(self._db.scalar(select(api.Student.id).filter_by(id=student)))
+        return bool(self._db.scalar(_id_by(api.Student.__table__, "id"), {"id": student}))
 
     def auto_scores(self) -> dict[tuple[str, str], dict[str, float | None]]:
         """What the gradebook holds now, by (student, notebook) and then by cell."""
@@ -104,29 +105,46 @@ class MarkWriter:
 
     def _id(self, kind: type[api.Base], **key: str) -> str:
         """Of the row with this key, which is added if it is missing."""
-        table = kind.__table__
-        if not (found := self._db.scalar(select(table.c.id).filter_by(**key))):
-            self._db.execute(insert(table), key | {"id": (found := api.new_uuid())})
+        if not (found := self._db.scalar(_id_by(kind.__table__, *key), key)):
+            self._db.execute(insert(kind.__table__), key | {"id": (found := api.new_uuid())})
         return found
 
     def _rows_by_cell(
         self, kind: type[api.Base], sheet: str, cells: dict[str, str]
     ) -> dict[str, Row]:
-        # Naming the cells lets the database use its index; on `notebook_id` alone it has none.
-        table = kind.__table__
-        wanted = select(table).where(
-            table.c.cell_id.in_(cells.values()), table.c.notebook_id == sheet
-        )
-        rows = {row.cell_id: row for row in self._db.execute(wanted)}
+        wanted = {"cells": list(cells.values()), "sheet": sheet}
+        found = self._db.execute(_rows_of_sheet(kind.__table__), wanted).all()
+        rows = {row.cell_id: row for row in found}
         if missing := set(cells.values()) - rows.keys():
-            self._db.execute(insert(table), [{"cell_id": c, "notebook_id": sheet} for c in missing])
+            added = [{"cell_id": cell, "notebook_id": sheet} for cell in missing]
+            self._db.execute(insert(kind.__table__), added)
             return self._rows_by_cell(kind, sheet, cells)
         return {name: rows[cell_id] for name, cell_id in cells.items()}
 
     def _update(self, kind: type[api.Base], changes: _Changes) -> None:
         if changes:
-            statement = update(kind.__table__).filter_by(id=bindparam("row"))
-            self._db.execute(statement, [new | {"row": row} for row, new in changes.items()])
+            values = [new | {"row": row} for row, new in changes.items()]
+            self._db.execute(_update_of(kind.__table__), values)
+
+
+# Building a statement takes longer than running it, so each is built once.
+
+
+@cache
+def _id_by(table: Table, *columns: str) -> Select:
+    return select(table.c.id).filter_by(**{name: bindparam(name) for name in columns})
+
+
+@cache
+def _rows_of_sheet(table: Table) -> Select:
+    # Naming the cells lets the database use its index; on `notebook_id` alone it has none.
+    named = table.c.cell_id.in_(bindparam("cells", expanding=True))
+    return select(table).where(named).filter_by(notebook_id=bindparam("sheet"))
+
+
+@cache
+def _update_of(table: Table) -> Update:
+    return update(table).filter_by(id=bindparam("row"))
 
 
 def _asks(

@@ -36,7 +36,7 @@ def grade_each(
         solving = workers.submit(solution_job(blank))
         if any(map(outside_tests, blank.assignment.notebooks)):  # their time limits depend on it
             for _ in first[1:]:
-                workers.submit(blank)  # so that the other workers start meanwhile
+                workers.submit(solution_job(blank))  # the other workers warm up meanwhile
             timings = {name: graded.timings for name, graded in _solution(solving).items()}
             blank = replace(blank, timings=timings)
         while True:

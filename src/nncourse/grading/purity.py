@@ -27,7 +27,7 @@ _BUILT_IN = re.compile(
     r"|max|min|next|pow|print|range|reversed|round|set|slice|sorted|str|sum|tuple|zip|hasattr"
     r"|[A-Z]\w+Error"
 )
-_LIBRARY_VALUE = re.compile(r"e|pi|inf|nan|newaxis|ndarray|[cr]_|(float|int)\d\d")
+_LIBRARY_VALUE = re.compile(r"e|pi|inf|nan|newaxis|ndarray|[cr]_|[mo]grid|(float|int)\d\d")
 _LIBRARY_CALL = re.compile(
     r"((linalg|random|special|add|multiply|maximum|minimum|logaddexp|DataFrame)\.)?\w+"
 )

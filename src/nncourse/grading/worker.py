@@ -1,5 +1,6 @@
 """The process that grades submissions, one after another. `pool` starts it and sends it jobs."""
 
+import gc
 import json
 import os
 import pickle
@@ -8,7 +9,6 @@ import re
 import sys
 import tempfile
 import threading
-from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
@@ -23,7 +23,8 @@ from nncourse.sandbox.kernel import KernelSession
 from nncourse.sandbox.restrictions import Restrictions
 from nncourse.sandbox.sessions import Session
 
-# Students reach for these unasked, and each would then cost up to a second.
+# Students reach for these unasked, and each would cost them up to a second. They are imported
+# only once seen, since each makes every fork slower.
 _OFTEN_IMPORTED = re.compile(
     rb" (?:(?<=import )|(?<=from ))(pandas|scipy\.(?:linalg|optimize|spatial|special|stats)"
     rb"|sklearn\.(?:linear_model|metrics|model_selection|neural_network|pipeline|preprocessing))\b"
@@ -47,6 +48,7 @@ def main(
         restrictions = Restrictions(hidden, shared) if confine else None
         fork_server = ForkServer(Path(home.name), modules, restrictions, private)
         _limit_own_memory()
+    gc.set_threshold(20_000)  # its caches hold many syntax trees. Submissions keep Python's own.
 
     def leave() -> None:
         try:
@@ -61,16 +63,14 @@ def main(
 
     jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(orders, jobs, leave), daemon=True).start()
-    sightings: Counter[bytes] = Counter()
+    preloaded: set[bytes] = set()
     while True:
         job = jobs.get()
-        found = {
-            name for content in job.files.values() for name in _OFTEN_IMPORTED.findall(content)
-        }
-        sightings.update(found)
-        for name in sorted(found):
-            if fork_server and sightings[name] == 2:  # each one makes every fork slower
+        wanted = {name for text in job.files.values() for name in _OFTEN_IMPORTED.findall(text)}
+        for name in sorted(wanted - preloaded):
+            if fork_server:
                 fork_server.preload(name.decode())
+        preloaded |= wanted
 
         def start(master: Master, scratch: Path, working: Path, job: Job = job) -> Session:
             if fork_server:

@@ -24,6 +24,7 @@ from nncourse.sandbox.channel import Channel
 from nncourse.sandbox.limits import Limits, Monitor
 from nncourse.sandbox.restrictions import Restrictions
 from nncourse.sandbox.shell import Shell, import_quietly
+from nncourse.sandbox.warm_up import warm_up
 
 SECONDS_BETWEEN_LOOKS = 0.1
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER, _SIGKILL = 1, 36, 9
@@ -98,7 +99,7 @@ def _serve(control: socket.socket, shell: Shell, restrictions: Restrictions | No
     os.setsid()  # survive a signal to the worker's group, for long enough to end the submission
     prctl = ctypes.CDLL(None).prctl
     prctl(_PR_SET_CHILD_SUBREAPER, 1)
-    address_space = psutil.Process().memory_info().vms
+    memory = psutil.Process().memory_info()
     monitor: Monitor | None = None
     try:
         while True:
@@ -111,9 +112,10 @@ def _serve(control: socket.socket, shell: Shell, restrictions: Restrictions | No
                 return
             order, reply = json.loads(message), object()
             if monitor is None and "module" in order:
-                reply = import_quietly(order["module"])
+                warm_up([import_quietly(order["module"])])
+                reply = None
                 gc.freeze()
-                address_space = psutil.Process().memory_info().vms
+                memory = psutil.Process().memory_info()
             elif monitor is None:
                 scratch, limits = Path(order["scratch"]), Limits(**order["limits"])
                 if (reply := os.fork()) == 0:
@@ -124,7 +126,7 @@ def _serve(control: socket.socket, shell: Shell, restrictions: Restrictions | No
                         _move_into(Path(order["working"]))
                         if restrictions:
                             os.environ["HOME"] = order["working"]
-                            restrictions.enter(scratch, limits, address_space)
+                            restrictions.enter(scratch, limits, memory.vms)
                         _detach_from_terminal()
                         shell.serve(socket.socket(fileno=descriptors[0]), limits)
                     except Exception as error:  # seen only if it could not be confined
@@ -132,7 +134,7 @@ def _serve(control: socket.socket, shell: Shell, restrictions: Restrictions | No
                     finally:
                         os._exit(1)
                 os.close(descriptors[0])
-                monitor = Monitor(reply, scratch, limits)
+                monitor = Monitor(reply, scratch, limits, memory.rss)
             elif order == "inspect":
                 reply = monitor.inspect()
             elif order == "end forks":

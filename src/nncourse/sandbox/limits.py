@@ -31,9 +31,9 @@ class Limits:
 class Monitor:
     """Lives in the parent, which adopts orphans."""
 
-    def __init__(self, pid: int, scratch: Path, limits: Limits) -> None:
-        self._pid, self._scratch, self._limits = pid, scratch, limits
-        self._libraries = psutil.Process().memory_info().rss
+    def __init__(self, pid: int, scratch: Path, limits: Limits, libraries: int) -> None:
+        """`libraries` is the memory that the submission starts with, in bytes."""
+        self._pid, self._scratch, self._limits, self._libraries = pid, scratch, limits, libraries
         self._status: int | None = None
         self.breach = ""
 
@@ -106,10 +106,8 @@ def _descendants() -> list[psutil.Process]:
         with suppress(OSError, psutil.Error):
             found.append(psutil.Process(pid))
             for thread in os.listdir(f"/proc/{pid}/task"):
-                with suppress(OSError):
-                    waiting += map(
-                        int, Path(f"/proc/{pid}/task/{thread}/children").read_bytes().split()
-                    )
+                with suppress(OSError), open(f"/proc/{pid}/task/{thread}/children", "rb") as listed:
+                    waiting += map(int, listed.read().split())
     return found[1:]
 
 

@@ -10,13 +10,13 @@ import base64
 import ctypes
 import functools
 import gc
-import importlib
 import inspect
 import io
 import linecache
 import mmap
 import multiprocessing
 import os
+import pkgutil
 import random
 import signal
 import socket
@@ -89,9 +89,7 @@ class Shell(InteractiveShell):
         """Do once what every submission would do: the imports, the first figure and fit."""
         config = Config({"HistoryManager": {"enabled": False}})
         shell = cls.instance(config=config, display_pub_class=_Publisher)
-        for name in modules:
-            import_quietly(name)
-        warm_up()
+        warm_up([import_quietly(name) for name in modules])
         _use_nameless_semaphores()
         _start_processes_by_forking()
         shell.outputs, shell.execution_count = Outputs(), 0
@@ -228,11 +226,11 @@ class Shell(InteractiveShell):
         return value
 
 
-def import_quietly(name: str) -> bool:
-    for candidate in name, name.rpartition(".")[0]:  # the last part may be a function
-        with suppress(Exception):
-            return bool(importlib.import_module(candidate))
-    return False
+def import_quietly(name: str) -> object:
+    """The module, or the member of one. None if it cannot be imported."""
+    with suppress(Exception):
+        return pkgutil.resolve_name(name)
+    return None
 
 
 def _use_nameless_semaphores() -> None:
