@@ -5,6 +5,7 @@ import builtins
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from nncourse.notebook import code
 from nncourse.repair.placed import Placed
@@ -31,7 +32,7 @@ def bring_up_helpers(cells: list[Placed]) -> Helped:
     )
     known = {*dir(builtins), "display", "get_ipython"}
     for position, cell in enumerate(runs):
-        if _BINDS_UNSEEN.search(cell.source):
+        if _binds_unseen(cell.source):
             break
         if cell.master and cell.role == "answer" and cell.by_student:
             below = runs[position + 1 :]
@@ -53,6 +54,11 @@ def bring_up_helpers(cells: list[Placed]) -> Helped:
                 helped.notes = ["A definition was copied above the answer that needs it."]
         known |= code.bound_names(cell.source)
     return helped
+
+
+@lru_cache(maxsize=512)
+def _binds_unseen(source: str) -> bool:
+    return bool(_BINDS_UNSEEN.search(source))
 
 
 def _definitions(

@@ -1,6 +1,7 @@
 """Which of a student's cells is which of the instructor's, as far as that is known so far."""
 
 from collections import Counter, defaultdict
+from itertools import pairwise
 
 from nncourse.course.assignment import MasterCell
 from nncourse.notebook import code
@@ -106,13 +107,15 @@ class Matching:
 
     def in_order(self) -> dict[Cell, int]:
         """The most matched cells that stand in the master's order. The others were moved."""
+        matched = {cell: self.slots[cell] for cell in self.cells if cell in self.slots}
+        if all(above < below for above, below in pairwise(matched.values())):
+            return matched
         best: dict[int, tuple[float, list[Cell]]] = {-1: (0, [])}
-        for cell in self.cells:
-            if (slot := self.slots.get(cell)) is not None:
-                weight, chain = max((best[s] for s in best if s < slot), key=lambda b: b[0])
-                weight += {"answer": 1.1, "editable": 0.01}.get(self.master[slot].role, 1)
-                if weight > best.get(slot, (0, []))[0]:
-                    best[slot] = weight, [*chain, cell]
+        for cell, slot in matched.items():
+            weight, chain = max((best[s] for s in best if s < slot), key=lambda b: b[0])
+            weight += {"answer": 1.1, "editable": 0.01}.get(self.master[slot].role, 1)
+            if weight > best.get(slot, (0, []))[0]:
+                best[slot] = weight, [*chain, cell]
         return {cell: self.slots[cell] for cell in max(best.values(), key=lambda b: b[0])[1]}
 
     def gaps(self) -> dict[Cell, tuple[int, int]]:

@@ -14,8 +14,9 @@ def tidy(source: str) -> str:
     return "\n".join(line.rstrip() for line in source.splitlines() if line.strip())
 
 
-def lines_of(source: str) -> set[str]:
-    return {line.strip() for line in tidy(source).splitlines()}
+@lru_cache(maxsize=1024)
+def lines_of(source: str) -> frozenset[str]:
+    return frozenset(line.strip() for line in tidy(source).splitlines())
 
 
 def names_in(cell: Cell) -> frozenset[str]:
