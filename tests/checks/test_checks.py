@@ -49,6 +49,11 @@ def test_the_ladder_of_messages(body, name, says):
     assert failure.name == name and says in failure.message
 
 
+def test_a_copy_of_a_read_only_array_can_be_written_on_any_python():
+    test = "work.call('f', np.frombuffer(bytes(8))).expect([1])"
+    assert verdict("def f(x):\n    x += 1\n    return x", test).name == "changed-input"
+
+
 def test_a_later_case_may_name_the_mistake():
     test = "work.call('f', 1).expect(2); "
     test += "work.call('f', 3).expect(6, mistakes={Mistake('same', '.'): 3})"

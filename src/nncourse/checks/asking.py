@@ -16,6 +16,7 @@ from nncourse.checks.failure import NOT_ATTEMPTED, STOPPED, WRONG_VALUE, CheckFa
 from nncourse.checks.namespace import MOST_PRINTED, Link, Message, reference
 from nncourse.checks.plain import Estimator, decode
 
+PROTOCOL = 4  # under 5, the default from Python 3.14, a copy of a read-only array is read-only
 _REQUESTS_AFTER_A_FAILURE = 12
 _pickled_once = lru_cache(pickle.dumps)  # to find a ufunc's module, pickle searches them all
 
@@ -166,7 +167,7 @@ class Asker:
     def _pack(self, value: Any) -> bytes:
         """Pickle for the student's side. The test's own functions stay here and are called back."""
         packed = io.BytesIO()
-        pickler = _Pickler(packed)
+        pickler = _Pickler(packed, PROTOCOL)
         pickler.functions = self._functions
         pickler.dump(value)
         return packed.getvalue()

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 
+from nncourse.checks.asking import PROTOCOL
 from nncourse.checks.failure import STOPPED, CheckFailed
 from nncourse.checks.namespace import Exchange, Link, Message
 from nncourse.checks.running import Check, Submission
@@ -15,7 +16,7 @@ from nncourse.grading.purity import only_computes
 from nncourse.sandbox.replay import NotebookOutOfTime, Replaying
 from nncourse.sandbox.sessions import Question, Stopped
 
-_NO_STAND_INS = pickle.dumps({})
+_NO_STAND_INS = pickle.dumps({}, PROTOCOL)
 
 
 class Links:
