@@ -17,7 +17,7 @@ from tests import made_up_class, support
 from tests.support import ROOT
 
 CORES = len(os.sched_getaffinity(0))
-_TIMED_ALONE = 18  # notebooks, for the floor
+_RUN_AS_A_STUDENT = 18  # notebooks, for the time of a check
 
 
 def timed(folders, *command):
@@ -114,7 +114,7 @@ def measure(bench, arguments):
     print(f"  marks differ from stock's for {len(differ)} of {len(sample)}")
     assert not differ & bench.undamaged
 
-    imports, each, _, _ = bench.own_time(ours / "autograded", bench.students[:_TIMED_ALONE])
+    imports, each, _, _ = bench.own_time(ours / "autograded", bench.students[:100])
     report("floor: nbgrader's start-up", start_up)
     report("floor: importing the notebook's libraries", imports)
     report("floor: the graded cells, on all cores", each * size / CORES)
@@ -133,7 +133,8 @@ def measure(bench, arguments):
     for students in bench.students[:1], bench.students:
         for command, took in zip(("grade", "export"), bench.week(students), strict=True):
             report(f"nncourse {command}, for {len(students)}", took)
-    *_, usual, longest = bench.own_time(bench.template / "submitted", bench.students[:_TIMED_ALONE])
+    some = bench.students[:_RUN_AS_A_STUDENT]
+    *_, usual, longest = bench.own_time(bench.template / "submitted", some)
     report("a check in the student's kernel, median", usual)
     report("a check in the student's kernel, longest", longest)
     alone = bench.autograde([bench.course(sample[:1], stock=True)])[0]

@@ -36,14 +36,14 @@ _SAFE_TO_FORK = {
     "sympy",
 }
 _MOST_WORKER_BYTES = 450 * 2**20
+# Keep freed buffers, and get new ones in huge pages. Otherwise each array faults in page by page.
+_MALLOC = {"mmap_threshold": 2**24, "trim_threshold": 2**25, "top_pad": 2**22, "hugetlb": 1}
 _SET = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
     "JOBLIB_MULTIPROCESSING": "0",  # `n_jobs=-1` gives the same result on the one core it has
-    # Or glibc gives large buffers back to Linux, and each new one then faults in page by page.
-    "MALLOC_MMAP_THRESHOLD_": str(16 * 2**20),
-    "MALLOC_TRIM_THRESHOLD_": str(32 * 2**20),
+    "GLIBC_TUNABLES": ":".join(f"glibc.malloc.{name}={n}" for name, n in _MALLOC.items()),
     "PYTHONHASHSEED": "0",
     "MPLBACKEND": "module://matplotlib_inline.backend_inline",
 }
