@@ -336,6 +336,24 @@ def test_a_fork_spares_the_replay_and_a_crash_in_it_costs_one_exercise(tmp_path)
     assert first == second
 
 
+def test_a_plot_of_one_function_does_not_stand_for_a_plot_of_another(tmp_path):
+    drawn = "import matplotlib.pyplot as plt\ndef draw(f):\n    plt.plot([1, 2], [f(1), f(2)])"
+    check = (
+        "@checks.test\ndef _(work):\n    (panel,) = work.figure('draw', lambda x: {0} * x)\n"
+        "    panel.expect_curve('the line', [{0}, 2 * {0}])\nchecks.run('slope {0}')"
+    )
+    source = notebook_of(
+        graded_by("set-up", "from nncourse import checks", 0),
+        answer("draw", drawn),
+        *(graded_by(f"slope-{slope}", check.format(slope)) for slope in (3, 5)),
+    )
+    _, assignment = load(lab.make_course(tmp_path, source))
+    notebook = assignment.notebooks[0].answered({"draw": drawn})
+    support.submit(tmp_path, "jo", "lab", json.loads(notebook))
+    record = record_of(support.grade(tmp_path, "lab")["jo"])
+    assert [mark.score for mark in record.marks.values()] == [0, 1, 1]
+
+
 def test_one_students_files_do_not_stop_the_class(tmp_path):
     course = lab.make_course(tmp_path)
     long_sum = "def double(x):\n    return " + " + ".join(["x"] * 400)

@@ -70,14 +70,21 @@ class Links:
     def _ask(self, test: str, request: Message, call_back: Exchange) -> Message:
         name, patience = request["name"], self._patience
         seconds = patience.cut_if_overdue(patience.for_call(test, name), [name], self._program)
-        question = Question(request, call_back, seconds, self._may_leave_a_trace(request))
+        called_back = False
+
+        def noted(message: Message) -> Message:
+            nonlocal called_back
+            called_back = True
+            return call_back(message)
+
+        question = Question(request, noted, seconds, self._may_leave_a_trace(request))
         # Drawing is slow, and the checks of one plot often begin with the same case.
         drawing = None
         if "draw" in request and not question.in_a_fork:
             drawing = name, request["stand_ins"], request["arguments"], len(self._program)
         try:
             reply = self._drawn.get(drawing) or self._process.ask(question, f"`{name}`")
-            if drawing:
+            if drawing and not called_back:  # a request does not show which functions it passes
                 self._drawn[drawing] = reply
             patience.note(test, name, reply["seconds"])
             if "missing" in reply and name in self.stopped:  # its cell never got to define it
