@@ -17,6 +17,7 @@ from tests import made_up_class, support
 from tests.support import ROOT
 
 CORES = len(os.sched_getaffinity(0))
+_IN_THE_FLOOR = 100  # notebooks; a larger class is scaled from them
 _RUN_AS_A_STUDENT = 18  # notebooks, for the time of a check
 
 
@@ -114,7 +115,7 @@ def measure(bench, arguments):
     print(f"  marks differ from stock's for {len(differ)} of {len(sample)}")
     assert not differ & bench.undamaged
 
-    imports, each, _, _ = bench.own_time(ours / "autograded", bench.students[:100])
+    imports, each, _, _ = bench.own_time(ours / "autograded", bench.students[:_IN_THE_FLOOR])
     report("floor: nbgrader's start-up", start_up)
     report("floor: importing the notebook's libraries", imports)
     report("floor: the graded cells, on all cores", each * size / CORES)

@@ -86,7 +86,7 @@ class Shell(InteractiveShell):
 
     @classmethod
     def prepared(cls, modules: Iterable[str]) -> "Shell":
-        """Do once what every submission would do: the imports, the first figure and fit."""
+        """Do once what every submission would do: the imports, and their first use."""
         config = Config({"HistoryManager": {"enabled": False}})
         shell = cls.instance(config=config, display_pub_class=_Publisher)
         warm_up([import_quietly(name) for name in modules])
@@ -229,7 +229,7 @@ class Shell(InteractiveShell):
 def import_quietly(name: str) -> object:
     """The module, or the member of one. None if it cannot be imported."""
     with suppress(Exception):
-        return pkgutil.resolve_name(name)
+        return pkgutil.resolve_name(name.removesuffix(".*"))
     return None
 
 
