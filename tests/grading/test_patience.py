@@ -2,6 +2,7 @@
 
 import json
 import linecache
+import signal
 import sys
 import textwrap
 from contextlib import suppress
@@ -82,6 +83,16 @@ def test_marks(records, case):
     assert "90 seconds" not in str(record.stops)
     changed = [test for test, each in record.marks.items() if each.score != others[test].score]
     assert changed == ["line-check"] * (score < 2)
+
+
+def test_marks_are_the_same_in_a_background_job(tmp_path):
+    course, answers = support.make_course(tmp_path, NAME), {"jo": CASES["endless-experiment"][0]}
+    usual = signal.signal(signal.SIGINT, signal.SIG_IGN)  # as a script's `&` leaves it
+    try:
+        mark = graded(course, answers)["jo"].marks["line-check"]
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    assert (mark.score, mark.doubtful) == (2, False)
 
 
 def test_a_call_gets_a_thousand_times_the_solutions_time_within_bounds():

@@ -109,6 +109,8 @@ class Shell(InteractiveShell):
     def serve(self, connection: socket.socket, limits: Limits) -> NoReturn:
         """Do as the judge asks until it hangs up."""
         sys.stdout, sys.stderr = _Stream(self, "stdout"), _Stream(self, "stderr")
+        # A shell starts a background job, and so the grader, with interrupts ignored.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         # Work that forgets its seed still gets the same mark every time.
         random.seed(0)
         np.random.seed(0)
