@@ -203,6 +203,20 @@ def test_the_reports_links_work_where_it_is_opened(root, page, visit, where, mar
         assert gradebook.find_grade("tick-meaning", "warmup", WARM_UP, "zoë #1").score == mark
 
 
+def test_only_the_courses_own_reports_are_let_into_view(root, page, visit):
+    sandboxes = {"reports": "allow-same-origin", "downloaded/reports": ""}
+    for number, (folder, sandbox) in enumerate(sandboxes.items()):
+        (root / folder).mkdir(parents=True, exist_ok=True)
+        (root / folder / "any.html").write_text('<meta name="nncourse-report"><h1>Marks</h1>')
+        visit(f"lab/workspaces/view-{number}/tree/{folder}/any.html")
+        frame = page.locator(".jp-HTMLViewer iframe")
+        shows(frame.content_frame.locator("h1"), "Marks")
+        assert frame.get_attribute("sandbox") == sandbox
+        page.get_by_text("Trust HTML").click()
+        page.get_by_text("Distrust HTML").click()
+        expect(frame).to_have_attribute("sandbox", sandbox)
+
+
 def test_the_reports_links_open_nothing_else(root, page, server, visit):
     (root / "made.html").write_text("<script>document.title = 'ran'</script>")
     (root / "forged.html").write_text(

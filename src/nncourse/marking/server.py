@@ -25,11 +25,14 @@ if TYPE_CHECKING:
 class CourseHandler(JupyterHandler):
     @property
     def course(self) -> "Course":
-        """Like formgrader's, it is the one in the folder where Jupyter was started."""
-        for folder in Path.cwd(), Path(self.settings["server_root_dir"]).expanduser():
-            if (config := folder / "nbgrader_config.py").exists():
-                return _load(folder, config.stat().st_mtime_ns)
-        return _load(folder, 0)
+        folder = _course_folder(self.settings["server_root_dir"])
+        config = folder / "nbgrader_config.py"
+        return _load(folder, config.stat().st_mtime_ns if config.exists() else 0)
+
+
+def _course_folder(server_root: str) -> Path:
+    """Like formgrader's, it is the one in the folder where Jupyter was started."""
+    return Path.cwd() if Path("nbgrader_config.py").exists() else Path(server_root).expanduser()
 
 
 @lru_cache(maxsize=1)
@@ -122,3 +125,7 @@ def _jupyter_server_extension_points() -> list[dict[str, str]]:
 def _load_jupyter_server_extension(server: ServerApp) -> None:
     routes = [(url_path_join(server.base_url, "nncourse", path), to) for path, to in _HANDLERS]
     server.web_app.add_handlers(".*$", [*routes, report_links(server.base_url)])
+    reports, root = _course_folder(server.root_dir).resolve() / "reports", Path(server.root_dir)
+    if reports.is_relative_to(root.resolve()):  # for labextension/static/links.js
+        page_config = server.web_app.settings.setdefault("page_config_data", {})
+        page_config["nncourseReports"] = reports.relative_to(root.resolve()).as_posix()

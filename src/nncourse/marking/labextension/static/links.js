@@ -1,6 +1,6 @@
 // JupyterLab shows the class report in a frame that may run no script and open no tab, so a marking
-// page could save nothing there. This opens the report's links from outside. The frame's sandbox
-// stays as it is, and only addresses that report_links.py answers are opened.
+// page could save nothing there. This opens the report's links from outside. Only addresses that
+// report_links.py answers are opened.
 (() => {
   function follow(event, files) {
     const link = event.target.closest("a[href]");
@@ -16,7 +16,18 @@
     }
   }
 
+  // JupyterLab hides an untrusted frame from us too. Only the course's own reports/ are let into
+  // view, since no student can put a file there. They still run no script.
+  function keepInView(viewer, { path }) {
+    const { nncourseReports } = JSON.parse(document.getElementById("jupyter-config-data").text);
+    if (path.replace(/\/[^/]*$/, "") !== nncourseReports) return;
+    const admit = () => viewer.trusted || (viewer.content.sandbox = ["allow-same-origin"]);
+    viewer.trustedChanged.connect(admit);
+    admit();
+  }
+
   function activate(app) {
+    app.docRegistry.addWidgetExtension("HTML Viewer", { createNew: keepInView });
     const files = new URL("files/", app.serviceManager.serverSettings.baseUrl).href;
     const watch = ({ target }) => {
       const page = target.contentDocument;
