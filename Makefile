@@ -1,4 +1,6 @@
-PYTHON ?= python3
+PYTHON ?= python3.15
+COLAB_PYTHON ?= python3.13
+IS_RECENT := import sys; sys.exit(sys.version_info < (3, 15))
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 export OPENBLAS_NUM_THREADS := 1
@@ -8,9 +10,9 @@ export OMP_NUM_THREADS := 1
 
 setup: .venv/ready
 
-.venv/ready: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("nncourse needs Python 3.11 or later. Name one: make PYTHON=python3.13")'
-	$(PYTHON) -m venv .venv
+.venv/ready: pyproject.toml constraints.txt src/nncourse/marking/labextension/static/links.js
+	@$(PYTHON) -c '$(IS_RECENT)' || { echo "nncourse needs Python 3.15. Name it: make PYTHON=path/to/python"; exit 1; }
+	@$(BIN)/python -c '$(IS_RECENT)' 2>/dev/null || $(PYTHON) -m venv --clear .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	$(BIN)/python -m compileall -q src
 	touch $@
@@ -30,9 +32,9 @@ lint: setup
 mutants: setup
 	$(BIN)/python -m tests.bank --mutants
 
-# The handouts, alone in an empty folder, on a Python with only Colab's libraries.
+# The handouts, alone in an empty folder, on an older Python with only Colab's libraries.
 colab: setup
-	$(PYTHON) -m venv .venv/colab
+	$(COLAB_PYTHON) -m venv .venv/colab
 	.venv/colab/bin/python -m pip install --quiet --requirement tests/colab.txt
 	$(BIN)/python -m tests.elsewhere .venv/colab/bin/python
 

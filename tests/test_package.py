@@ -3,10 +3,9 @@
 import ast
 import sys
 import tomllib
-from importlib.metadata import distributions, packages_distributions
+from importlib.metadata import packages_distributions
 
 from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from nncourse.notebook.code import modules_named
@@ -26,17 +25,3 @@ def test_every_library_that_is_imported_is_declared():
     libraries = imported - sys.stdlib_module_names - {"nncourse"}
     owners = packages_distributions()
     assert {canonicalize_name(owners.get(name, [name])[0]) for name in libraries} <= declared
-
-
-def test_every_pin_can_be_installed_on_debian_12s_own_python():
-    debian = {"python_version": "3.11", "python_full_version": "3.11.2"}
-    pins = map(Requirement, (ROOT / "constraints.txt").read_text().splitlines())
-    versions = {
-        canonicalize_name(pin.name): pin.specifier
-        for pin in pins
-        if not pin.marker or pin.marker.evaluate(debian)
-    }
-    for library in distributions():
-        if library.version in versions.get(canonicalize_name(library.name), ()):
-            allowed = SpecifierSet(library.metadata.get("Requires-Python", ""))
-            assert debian["python_full_version"] in allowed, library.name

@@ -6,13 +6,12 @@ jobs:
   checks:
     runs-on: ubuntu-latest
     timeout-minutes: 60
-    strategy:
-      fail-fast: false
-      matrix:
-        python: ["3.11", "3.12", "3.13", "3.14", "3.15"]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: ${{ matrix.python }}
+          # The last is the default. The first runs the handouts as Colab does.
+          python-version: |
+            3.13
+            3.15
       - run: bash .ci/run

@@ -153,7 +153,7 @@ TAGS = st.sampled_from(["array", "objects", "tuple", "dict", "frame", "estimator
 def test_malformed_replies_raise_or_give_plain_data(data):
     try:
         value = decode(data)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return
     assert not callable(value)
     across_the_wire(value)

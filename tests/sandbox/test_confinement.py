@@ -90,7 +90,8 @@ def as_ordinary_user(folder):
     """A command prefix. Root's Python may lie in a closed folder, which a private mount opens."""
     subprocess.run(["chown", "-R", f"{NOBODY}:{NOBODY}", folder], check=True)
     needed = [Path(sys.base_prefix), Path(sys.prefix), support.ROOT / "src"]
-    closed = {p for path in needed for p in path.resolve().parents if not p.stat().st_mode & 1}
+    above = {parent for path in needed for parent in (*path.parents, *path.resolve().parents)}
+    closed = {parent for parent in above if not parent.stat().st_mode & 1}
     mounts = ""
     for path in sorted(closed):
         upper, work = tempfile.mkdtemp(dir=folder), tempfile.mkdtemp(dir=folder)

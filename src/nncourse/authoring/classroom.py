@@ -32,7 +32,7 @@ class Classroom:
         """As in `Assignment.exercises`."""
         return f"{master.name}/{cell}" if len(self._assignment.notebooks) > 1 else cell
 
-    def as_released(self) -> "Classroom":
+    def as_released(self) -> Classroom:
         """The same, with only the tests that students can run."""
         masters = []
         for master in self._assignment.notebooks:

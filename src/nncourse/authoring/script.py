@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+lazy from sklearn.utils._pprint import _changed_params
+
 from nncourse.checks import Case, Mistake
 from nncourse.checks.cases import evaluated
 from nncourse.checks.plain import is_instance
@@ -65,7 +67,7 @@ def _globals_read(code: CodeType) -> Iterator[str]:
 class Script:
     """The body of one visible check."""
 
-    def __init__(self, made_by: dict[int, Callable[["Script"], str]]) -> None:
+    def __init__(self, made_by: dict[int, Callable[[Script], str]]) -> None:
         """`made_by` gives the text for objects, by their id, that a public function returned."""
         self.lines: list[str] = []
         self._made_by = made_by
@@ -112,8 +114,6 @@ class Script:
         return self._imported(value)
 
     def _estimator(self, model: Any) -> str:
-        from sklearn.utils._pprint import _changed_params
-
         if any(name.endswith("_") for name in vars(model)):
             raise CannotShow("a fitted model must be made by a `@checks.public` function")
         return self._construct(type(model), **_changed_params(model))

@@ -152,14 +152,14 @@ class _Traced(Symbol):
         super().__init__(text)
         self._script = script
 
-    def __getattr__(self, name: str) -> "_Traced":
+    def __getattr__(self, name: str) -> _Traced:
         if name.startswith("_"):
             raise AttributeError(name)
         if name == "expect_trained_like":
             raise CannotShow("`expect_trained_like` gives the answer away: `work.hide()` first")
         return _Traced(f"{self._text}.{name}", self._script)
 
-    def __getitem__(self, key: Any) -> "_Traced":
+    def __getitem__(self, key: Any) -> _Traced:
         return _Traced(f"{self._text}[{self._script.text(key)}]", self._script)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:

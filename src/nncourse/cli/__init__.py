@@ -1,4 +1,4 @@
-"""The `nncourse` command. Each command imports what it needs when run, so `--help` is quick."""
+"""The `nncourse` command. Its modules import lazily, so `--help` is quick."""
 
 import logging
 from typing import Any

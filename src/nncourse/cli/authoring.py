@@ -6,6 +6,10 @@ import click
 
 from nncourse import CourseError
 from nncourse.cli.here import this_course
+lazy from nncourse.authoring import assignments, steps
+lazy from nncourse.course.sensor_table import use_sensor_table
+lazy from nncourse.datasets import SENSOR_FILE
+lazy from nncourse.files import write_whole
 
 _assignments = click.argument(
     "assignments",
@@ -19,9 +23,8 @@ _assignments = click.argument(
 @click.argument("name")
 def new(name: str) -> None:
     """Start an assignment, as a copy of the warm-up to edit."""
-    from nncourse.authoring.assignments import start
-
-    click.echo(f"Edit {start(this_course(), name)}, then run `nncourse verify {name}`.")
+    notebook = assignments.start(this_course(), name)
+    click.echo(f"Edit {notebook}, then run `nncourse verify {name}`.")
 
 
 @click.command()
@@ -29,8 +32,6 @@ def new(name: str) -> None:
 @click.argument("new")
 def rename(old: str, new: str) -> None:
     """Rename an assignment, with its release, submissions, marks and feedback."""
-    from nncourse.authoring import assignments
-
     assignments.rename(this_course(), Path(old).name, new)
     click.echo(f"{Path(old).name} is now {new}.")
 
@@ -47,8 +48,6 @@ def verify(assignments: list[str], seeds: int) -> None:
     agree with the cells, and nothing hidden may be in the release. A bank of answers in
     tests/bank is tried too. No file is changed. Exits with 1 on a fault.
     """
-    from nncourse.authoring import steps
-
     steps.verify(this_course(), assignments, seeds)
 
 
@@ -61,8 +60,6 @@ def handout(assignments: list[str], anyway: bool) -> None:
     Each notebook in the zip runs alone, on any Python with the usual libraries. The zip also has
     the student guide, and set-up steps with the library versions that are installed here.
     """
-    from nncourse.authoring import steps
-
     click.echo(f"Give students {steps.hand_out(this_course(), assignments, anyway)}")
 
 
@@ -81,10 +78,6 @@ def sensors(file: Path | None, target: str | None, ignore: tuple[str, ...], rese
     """
     if (file or target or ignore) if reset else not file:
         raise click.UsageError("Give either a FILE, or --reset alone.")
-
-    from nncourse.course.sensor_table import use_sensor_table
-    from nncourse.datasets import SENSOR_FILE
-    from nncourse.files import write_whole
 
     course = this_course()
     names = [

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+lazy from nncourse.demo.flow import run_demo
+
 
 @click.command()
 @click.argument("folder", required=False, type=click.Path(file_okay=False, path_type=Path))
@@ -18,6 +20,4 @@ def demo(folder: Path | None, course: Path | None) -> None:
 
     FOLDER must be new or empty. Without it, a temporary folder is made and kept.
     """
-    from nncourse.demo.flow import run_demo
-
     run_demo(folder, course)

@@ -1,14 +1,15 @@
 """The command for marking by hand."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from nncourse.cli.here import this_course
-
-if TYPE_CHECKING:
-    from nncourse.marking.session import Session
+lazy from nncourse import CourseError
+lazy from nncourse.grading.progress import printable
+lazy from nncourse.marking import launch
+lazy from nncourse.marking.session import Session
+lazy from nncourse.marking.sheets import read_sheet, write_sheets
 
 
 @click.command()
@@ -43,8 +44,6 @@ def mark(
     With --sheets it writes spreadsheets for assistants to fill in. Name each SHEET that comes
     back to save its marks; it exits with 1 if any row was refused.
     """
-    from nncourse.marking.session import Session
-
     if (sheets and returned) or (by and not returned):
         raise click.UsageError("Give --sheets to write sheets, or SHEET and --by to read them.")
     if sheets is not None and sheets != "sections" and not (sheets.isdecimal() and int(sheets)):
@@ -65,9 +64,7 @@ def mark(
         _open(session, [option for option, given in options.items() if given])
 
 
-def _open(session: "Session", options: list[str]) -> None:
-    from nncourse.marking import launch
-
+def _open(session: Session, options: list[str]) -> None:
     course, name = session.course, session.assignment.name
     if address := launch.running_page(course, name):
         click.echo(f"The marking page is at {address}")
@@ -78,20 +75,14 @@ def _open(session: "Session", options: list[str]) -> None:
         launch.serve(name, options)
 
 
-def _write(session: "Session", markers: int | None) -> None:
-    from nncourse.marking.sheets import write_sheets
-
+def _write(session: Session, markers: int | None) -> None:
     for path, rows in write_sheets(session, markers).items():
         click.echo(f"{path}: {rows} to mark")
     click.echo("Send each with the .html file beside it, which has the model answers and pictures.")
     click.echo(f"When they come back: nncourse mark {session.assignment.name} SHEET...")
 
 
-def _read(session: "Session", paths: tuple[Path, ...], by: str) -> None:
-    from nncourse import CourseError
-    from nncourse.grading.progress import printable
-    from nncourse.marking.sheets import read_sheet
-
+def _read(session: Session, paths: tuple[Path, ...], by: str) -> None:
     refusals = []
     for path in paths:
         try:

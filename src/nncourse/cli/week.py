@@ -1,23 +1,25 @@
 """The commands for after students have handed in."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from nncourse.cli.here import this_course
-
-if TYPE_CHECKING:
-    from nncourse.course.assignment import Assignment
-    from nncourse.course.folder import Course
+lazy from nncourse import workflow
+lazy from nncourse.course.assignment import Assignment
+lazy from nncourse.course.folder import Course
+lazy from nncourse.course.source import load_assignment
+lazy from nncourse.lms import deadlines
+lazy from nncourse.lms.enrol import add_roster
+lazy from nncourse.reports.class_report import write_report
+lazy from nncourse.reports.term import write_term
+lazy from nncourse.spreadsheet import read_number
 
 _TABLE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _assignment = click.argument("assignment", callback=lambda _, __, text: Path(text).name)
 
 
-def _load(assignment: str) -> tuple["Course", "Assignment"]:
-    from nncourse.course.source import load_assignment
-
+def _load(assignment: str) -> tuple[Course, Assignment]:
     course = this_course()
     return course, load_assignment(course, assignment)
 
@@ -44,9 +46,7 @@ def grade(assignment: str, download: Path, roster: Path | None) -> None:
     student. Run it again with a later download: manual marks and earlier work are kept.
     Exits with 1 if anyone's work could not be graded.
     """
-    from nncourse.workflow import grade_download
-
-    _exit_if_any(grade_download(*_load(assignment), download, roster))
+    _exit_if_any(workflow.grade_download(*_load(assignment), download, roster))
 
 
 @click.command()
@@ -72,8 +72,6 @@ def export(
     you get a plain table with a column for each exercise. Marks that are not final are left
     out, and you are told whose and why. A later export also writes files of only what changed.
     """
-    from nncourse import workflow
-
     if (column or out_of) and not worksheet:
         raise click.UsageError("--column and --out-of need a WORKSHEET.")
     workflow.export(*_load(assignment), worksheet, column, out_of, provisional)
@@ -87,8 +85,6 @@ def roster(table: Path) -> None:
     TABLE is a Canvas gradebook, a Moodle grading worksheet, or a CSV or Excel table with some of
     the columns Name, First name, Last name, Email and ID.
     """
-    from nncourse.lms.enrol import add_roster
-
     for student, person in add_roster(this_course(), table).items():
         click.echo(f"{student}\t{person.name}\t{person.email}")
 
@@ -102,9 +98,7 @@ def due(assignment: str, time: str) -> None:
     TIME is such as "2030-01-31 23:59", in this computer's time zone unless it names another or
     c.PerDayPenalty.timezone is set.
     """
-    from nncourse.lms.deadlines import set_due
-
-    click.echo(set_due(*_load(assignment), time))
+    click.echo(deadlines.set_due(*_load(assignment), time))
 
 
 @click.command()
@@ -117,8 +111,6 @@ def extend(assignment: str, student: str, days: float) -> None:
     STUDENT is an id, an e-mail address or a name. DAYS replaces any earlier extension, also
     one already read from Moodle; 0 takes it back.
     """
-    from nncourse.lms import deadlines
-
     click.echo(deadlines.extend(*_load(assignment), student, days))
 
 
@@ -133,8 +125,6 @@ def excuse(assignment: str, student: str, penalty: bool, undo: bool) -> None:
     An excused assignment is left out of the student's total for the term. STUDENT is as for
     `extend`. Export again to tell the LMS.
     """
-    from nncourse import workflow
-
     click.echo(workflow.excuse(*_load(assignment), student, penalty, undo))
 
 
@@ -147,9 +137,7 @@ def handed_in(assignment: str, student: str, time: str) -> None:
 
     A Canvas download says only that work is late. STUDENT is as for `extend`, TIME as for `due`.
     """
-    from nncourse.workflow import grade_with_time
-
-    _exit_if_any(grade_with_time(*_load(assignment), student, time))
+    _exit_if_any(workflow.grade_with_time(*_load(assignment), student, time))
 
 
 @click.command()
@@ -160,14 +148,10 @@ def report(assignment: str) -> None:
     It shows the marks as they are now, so run it again after marking. Open it in JupyterLab or
     in a browser.
     """
-    from nncourse.reports.class_report import write_report
-
     click.echo(f"Class report: {write_report(*_load(assignment))}")
 
 
 def _weights(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
-    from nncourse.spreadsheet import read_number
-
     weights: dict[str, float] = {}
     for text in given:
         name, _equals, number = text.rpartition("=")
@@ -205,8 +189,6 @@ def term(weights: dict[str, float], drop_lowest: int, missing_as_zero: bool) -> 
     A student has a total once every mark that counts is final. Missing work counts as 0, and
     their row says so. 00-warmup is practice, and counts only if you give it a weight.
     """
-    from nncourse.reports.term import write_term
-
     write_term(this_course(), weights, drop_lowest, missing_as_zero)
 
 

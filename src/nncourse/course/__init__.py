@@ -1,4 +1,7 @@
-"""The course folder and its assignments, and how nncourse plugs into nbgrader's configuration."""
+"""The course folder and its assignments, and how nncourse plugs into nbgrader's configuration.
+
+Its imports are lazy because workers use this package, and must start without nbgrader.
+"""
 
 import functools
 import gc
@@ -6,23 +9,21 @@ import os
 import sysconfig
 
 from traitlets.config import Config
+lazy from nbgrader.converters import GenerateAssignment
+lazy from nbgrader.preprocessors import SaveCells
+
+lazy from nncourse.course.listing import never_empty
 
 _freeze_once = functools.cache(gc.freeze)
 
 
 def configure(c: Config) -> None:
     """Make nbgrader's own commands, and formgrader's buttons, use nncourse."""
-    # Imported here: workers use this package, and must start without nbgrader.
-    from nbgrader.converters import GenerateAssignment
-    from nbgrader.preprocessors import SaveCells
-
-    from nncourse.course import listing
-
     # nbgrader's modules are here to stay. Searching them for garbage costs a command half a second.
     _freeze_once()
     c.Autograde.exporter_class = "nncourse.grading.adapter.AutogradeAdapter"
     c.GenerateFeedback.exporter_class = "nncourse.reports.feedback.FeedbackAdapter"
-    listing.never_empty(c)
+    never_empty(c)
     steps = [
         "nncourse.authoring.release.SaveCellsUntilCollected"
         if step is SaveCells

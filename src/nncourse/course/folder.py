@@ -28,7 +28,7 @@ class Course:
     log: logging.Logger
 
     @classmethod
-    def load(cls, root: Path) -> "Course":
+    def load(cls, root: Path) -> Course:
         """Read a course folder's settings as nbgrader would, on top of `configure`."""
         app = NbGrader(raise_config_file_errors=True)
         configure(app.config)

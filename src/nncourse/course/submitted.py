@@ -59,7 +59,7 @@ def read_submission(course: Course, student: str, assignment: str) -> Submitted:
     if stamp := submitted.files.get("timestamp.txt", b"").decode(errors="replace").strip():
         try:
             submitted.timestamp = parse_utc(stamp)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             submitted.failure = f"timestamp.txt holds {stamp[:40]!r}, which is not a time."
     return submitted
 

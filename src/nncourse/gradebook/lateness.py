@@ -6,7 +6,6 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 
-import dateparser
 from dateutil import tz
 from nbgrader import api
 from nbgrader.plugins import LateSubmissionPlugin
@@ -14,6 +13,7 @@ from nbgrader.preprocessors import AssignLatePenalties
 from sqlalchemy import select
 from traitlets import Float, TraitError, Unicode
 from traitlets.config import Config
+lazy import dateparser
 
 from nncourse import CourseError
 from nncourse.course.folder import Course

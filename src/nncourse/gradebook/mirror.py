@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from nbgrader import api
 from sqlalchemy import select
@@ -11,7 +10,7 @@ from sqlalchemy.orm import Session
 from nncourse import CourseError
 from nncourse.course.assignment import Assignment, Master, MasterCell
 
-_CellRow: TypeAlias = api.BaseCell | api.SourceCell
+type _CellRow = api.BaseCell | api.SourceCell
 
 
 @dataclass(frozen=True)

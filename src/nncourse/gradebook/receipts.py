@@ -3,15 +3,12 @@
 import shutil
 from datetime import datetime
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from nncourse import CourseError
 from nncourse.course.folder import Course
 from nncourse.files import Files, write_whole
-
-_Marks = TypeVar("_Marks")
 
 
 class Receipt(BaseModel):
@@ -100,7 +97,7 @@ class Receipts:
         """For each member of a group, the fellow member under whose id its work and marks are."""
         return {member: s for s, receipt in self.students.items() for member in receipt.members}
 
-    def with_members(self, marks: dict[str, _Marks]) -> dict[str, _Marks]:
+    def with_members[Marks](self, marks: dict[str, Marks]) -> dict[str, Marks]:
         """Give each member of a group its marks, unless they have work of their own."""
         shared = self.filed_under().items()
         return {member: marks[owner] for member, owner in shared if owner in marks} | marks

@@ -4,10 +4,8 @@ import json
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from pydantic import TypeAdapter
+lazy from pydantic import TypeAdapter
 
 RECORD_SUFFIX = ".grading.json"
 
@@ -22,7 +20,7 @@ class Ground:
     answers: str = ""  # every answer that the cell marks, where that is known
     rubric: str = ""  # the items of its marking guide
 
-    def change_since(self, earlier: "Ground") -> str:
+    def change_since(self, earlier: Ground) -> str:
         """Why a mark given on `earlier` must be confirmed; empty if it need not."""
         if not earlier.question:
             return "it was marked on an earlier grading"
@@ -83,19 +81,17 @@ class Record:
         return json.dumps(asdict(self), indent=1).encode()
 
     @classmethod
-    def read(cls, folder: Path, notebook: str) -> "Record | None":
+    def read(cls, folder: Path, notebook: str) -> Record | None:
         """None where nncourse has not graded this notebook. A damaged record is out of date."""
         try:
             stored = json.loads((folder / (notebook + RECORD_SUFFIX)).read_bytes())
             return _schema().validate_python(stored)
         except FileNotFoundError:
             return None
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return cls(fingerprint="damaged")
 
 
 @cache
-def _schema() -> "TypeAdapter[Record]":
-    from pydantic import TypeAdapter  # workers only write records, and must start quickly
-
+def _schema() -> TypeAdapter[Record]:
     return TypeAdapter(Record)

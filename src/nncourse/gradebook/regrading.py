@@ -114,7 +114,7 @@ def _still_asked(graded: Path, asked: dict[str, Question]) -> set[str]:
     """The questions that stand in this graded notebook as they do in the source now."""
     try:
         cells = json.loads(graded.read_bytes())["cells"]
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         return set()
     text = "".join(as_text(cell["source"]) + "\0" for cell in cells)
     markings = [cell["metadata"].get("nbgrader", {}) for cell in cells]

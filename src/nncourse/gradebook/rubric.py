@@ -41,7 +41,7 @@ class Rubric:
     items: tuple[Item, ...] = ()
 
     @classmethod
-    def of(cls, cell: MasterCell) -> "Rubric":
+    def of(cls, cell: MasterCell) -> Rubric:
         return cls(cell.points or 0, tuple(map(_item, _items_in(cell.guide))))
 
     @property
@@ -71,7 +71,7 @@ class ManualMark:
     def comment(self) -> str:
         return f"{self.sentences}\n\n{self.note}".strip()
 
-    def under(self, rubric: Rubric, same: int | None = None) -> "ManualMark":
+    def under(self, rubric: Rubric, same: int | None = None) -> ManualMark:
         """After the rubric has changed, without the items that are gone. `same` is still there."""
         if not self.items or self.score is None:
             return ManualMark(self.score, self.note)

@@ -130,7 +130,7 @@ class _Run:
 
     def _results(
         self, students: list[str]
-    ) -> Generator[tuple[str, Submitted, Results | Breakdown], None, None]:
+    ) -> Generator[tuple[str, Submitted, Results | Breakdown]]:
         if not students:
             return
         solution = None

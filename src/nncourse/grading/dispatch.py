@@ -4,7 +4,6 @@ from collections.abc import Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
 from itertools import chain, islice
-from typing import TypeVar
 
 from joblib import cpu_count
 
@@ -17,12 +16,10 @@ from nncourse.grading.pool import on_this_machine
 from nncourse.grading.settings import Grader
 from nncourse.grading.solution import solution_job
 
-Key = TypeVar("Key")
 
-
-def grade_each(
+def grade_each[Key](
     blank: Job, submissions: Iterable[tuple[Key, Files]], settings: Grader
-) -> Generator[tuple[Key, Results | Breakdown, Results], None, None]:
+) -> Generator[tuple[Key, Results | Breakdown, Results]]:
     """Each outcome, with that of the instructor's solution. Few jobs are in memory at once."""
     if settings.scheduler:
         place = on_cluster(settings.scheduler)

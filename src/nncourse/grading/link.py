@@ -105,5 +105,5 @@ class Links:
         seconds = self._patience.for_hint()
         try:
             return self._process.ask_in_passing(Question(request, call_back, seconds, True))
-        except (Stopped, NotebookOutOfTime):
+        except Stopped, NotebookOutOfTime:
             raise CheckFailed(STOPPED, "The search for a hint was stopped.") from None

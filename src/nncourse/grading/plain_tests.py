@@ -51,6 +51,6 @@ def credit_meant(outputs: list[Output], points: float) -> float | None:
         return points
     try:
         value = Fraction(text.replace(", ", "/")) if shown.startswith("Fraction") else float(text)
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         return None
     return float(value) if 0 <= value <= points else None

@@ -80,7 +80,7 @@ class Pool:
                 pickle.dump(job, worker.stdin)
                 worker.stdin.flush()
                 outcome = pickle.load(worker.stdout)
-            except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+            except OSError, EOFError, ValueError, pickle.UnpicklingError:
                 outcome = Breakdown("its worker process died")
             graded = not isinstance(outcome, Breakdown)
             if graded and not _is_bloated(worker):

@@ -38,7 +38,7 @@ def was_refused(kind: str, text: str) -> bool:
 def _installed(package: str) -> bool:
     try:
         return importlib.util.find_spec(package) is not None
-    except (ImportError, ValueError):
+    except ImportError, ValueError:
         return False
 
 
@@ -137,7 +137,7 @@ class _Guard(ast.NodeTransformer):
             if self._is_missing(module):
                 name = alias.asname or alias.name.partition(".")[0]
                 self.unavailable[name] = getattr(node, "module", module)
-                vars(single).update(is_lazy=0)  # Python 3.15 allows no `lazy import` in a `try`
+                single.is_lazy = False  # Python allows no `lazy import` in a `try`
                 statements.append(self._optional(single))
             else:
                 statements.append(single)

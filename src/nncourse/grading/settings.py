@@ -46,7 +46,7 @@ class Grader(Configurable):
         return max(1800, 20 * self.cell_seconds)
 
     @classmethod
-    def of(cls, course: Course, **overrides: object) -> "Grader":
+    def of(cls, course: Course, **overrides: object) -> Grader:
         if unknown := overrides.keys() - cls.class_trait_names(config=True):
             raise CourseError(f"c.Grader has no setting {min(unknown)}.")
         try:

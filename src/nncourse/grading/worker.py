@@ -12,6 +12,7 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
+lazy import resource
 
 import psutil
 
@@ -22,6 +23,8 @@ from nncourse.grading.patience import with_stalled_limit
 from nncourse.sandbox.kernel import KernelSession
 from nncourse.sandbox.restrictions import Restrictions
 from nncourse.sandbox.sessions import Session
+lazy from nncourse.sandbox.confined import ConfinedSession
+lazy from nncourse.sandbox.forkserver import ForkServer
 
 # Students reach for these unasked, and each would cost them up to a second. They are imported
 # only once seen, since each makes every fork slower.
@@ -41,9 +44,6 @@ def main(
     tempfile.tempdir = os.environ["IPYTHONDIR"] = home.name
     fork_server = None
     if fork:
-        from nncourse.sandbox.confined import ConfinedSession
-        from nncourse.sandbox.forkserver import ForkServer
-
         private = orders.fileno(), results.fileno()
         restrictions = Restrictions(hidden, shared) if confine else None
         fork_server = ForkServer(Path(home.name), modules, restrictions, private)
@@ -89,7 +89,7 @@ def main(
             leave()
 
 
-def _listen(orders: BinaryIO, jobs: "queue.SimpleQueue[Job]", leave: Callable[[], None]) -> None:
+def _listen(orders: BinaryIO, jobs: queue.SimpleQueue[Job], leave: Callable[[], None]) -> None:
     """The pipe closes however the coordinator ends, and then so does everything here."""
     try:
         while True:
@@ -100,8 +100,6 @@ def _listen(orders: BinaryIO, jobs: "queue.SimpleQueue[Job]", leave: Callable[[]
 
 def _limit_own_memory() -> None:
     """A hostile reply should raise MemoryError in a check, not exhaust the machine."""
-    import resource
-
     soft, hard = resource.getrlimit(resource.RLIMIT_AS)
     if soft == resource.RLIM_INFINITY:
         resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**32, hard))

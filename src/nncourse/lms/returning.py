@@ -7,6 +7,8 @@ from collections.abc import Callable
 
 import nbformat
 from bs4 import BeautifulSoup, Tag
+lazy from matplotlib.backends.backend_pdf import PdfPages
+lazy from matplotlib.figure import Figure
 
 from nncourse.files import zipped
 
@@ -45,9 +47,6 @@ def _text(page: bytes) -> str:
 
 
 def _pdf(page: bytes) -> bytes:
-    from matplotlib.backends.backend_pdf import PdfPages  # slow to import, and seldom needed
-    from matplotlib.figure import Figure
-
     lines = [
         part for line in _text(page).split("\n") for part in textwrap.wrap(line, _COLUMNS) or [""]
     ]

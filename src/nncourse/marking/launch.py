@@ -14,6 +14,7 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from jupyter_server.serverapp import list_running_servers
+lazy from jupyterlab.labapp import main
 
 from nncourse.course.folder import Course
 
@@ -63,8 +64,6 @@ def open_in_browser(course: Course, address: str) -> None:
 
 def serve(assignment: str, options: list[str]) -> None:
     """Become JupyterLab, so that formgrader is there too and Ctrl-C stops it."""
-    from jupyterlab.labapp import main
-
     sys.argv = [
         "jupyter-lab",
         f"--LabApp.default_url=/{page_path(assignment)}",

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from jupyter_server.base.handlers import APIHandler, JupyterHandler
 from jupyter_server.serverapp import ServerApp
@@ -17,14 +16,14 @@ from tornado import web
 
 from nncourse import CourseError
 from nncourse.marking.report_links import report_links
-
-if TYPE_CHECKING:
-    from nncourse.course.folder import Course
+lazy from nncourse.course.folder import Course
+lazy from nncourse.marking import api
+lazy from nncourse.marking.session import Refused
 
 
 class CourseHandler(JupyterHandler):
     @property
-    def course(self) -> "Course":
+    def course(self) -> Course:
         folder = _course_folder(self.settings["server_root_dir"])
         config = folder / "nbgrader_config.py"
         return _load(folder, config.stat().st_mtime_ns if config.exists() else 0)
@@ -36,9 +35,7 @@ def _course_folder(server_root: str) -> Path:
 
 
 @lru_cache(maxsize=1)
-def _load(folder: Path, _changed: int) -> "Course":
-    from nncourse.course.folder import Course
-
+def _load(folder: Path, _changed: int) -> Course:
     return Course.load(folder)
 
 
@@ -52,8 +49,6 @@ class _Course(CourseHandler):
 class _MarkingPage(CourseHandler):
     @web.authenticated
     def get(self, assignment: str) -> None:
-        from nncourse.marking import api
-
         nonce = secrets.token_hex()
         own = "default-src 'none'; img-src 'self' data:; frame-src 'self'; connect-src 'self'"
         policy = f"{own}; style-src 'unsafe-inline'; script-src 'nonce-{nonce}'; base-uri 'none'"
@@ -68,8 +63,6 @@ class _MarkingApi(CourseHandler, APIHandler):
 
     @web.authenticated
     def get(self, assignment: str, what: str) -> None:
-        from nncourse.marking import api
-
         topic, answer = self.get_argument("topic", ""), self.get_argument("answer", "")
         self.set_header("Cache-Control", "private, no-cache")
         with self._explaining():
@@ -84,8 +77,6 @@ class _MarkingApi(CourseHandler, APIHandler):
 
     @web.authenticated
     def post(self, assignment: str, what: str) -> None:
-        from nncourse.marking import api
-
         with self._explaining():
             session = api.session_for(self.course, assignment)
             self.finish(api.post(session, what, self.request.body, _login(self)))
@@ -95,8 +86,6 @@ class _MarkingApi(CourseHandler, APIHandler):
     @contextmanager
     def _explaining(self) -> Iterator[None]:
         """The page sends a mark again after a 503, and not after a 409."""
-        from nncourse.marking.session import Refused
-
         try:
             yield
         except (CourseError, OSError, ValueError) as error:

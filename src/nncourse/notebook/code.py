@@ -3,7 +3,6 @@
 import ast
 import re
 import symtable
-import sys
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass
@@ -104,13 +103,13 @@ def _scan(source: str) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
         scope = scopes.pop()
         read |= {s.get_name() for s in scope.get_symbols() if s.is_global()} - defined
         scopes += scope.get_children()
-    read.discard("__conditional_annotations__")  # the compiler's own, from Python 3.14
+    read.discard("__conditional_annotations__")  # the compiler's own
     return frozenset(defined), frozenset(imported), frozenset(read - imported)
 
 
 def _with_generators(source: str) -> str:
-    """From Python 3.12, `symtable` gives a comprehension's variables to the scope around it."""
-    if sys.version_info >= (3, 12) and re.search(r"\bfor\b", source):
+    """`symtable` gives a comprehension's variables to the scope around it."""
+    if re.search(r"\bfor\b", source):
         with suppress(RecursionError):
             return ast.unparse(_AsGenerators().visit(parse(source)))
     return as_python(source) or ""

@@ -106,5 +106,5 @@ def _has_checksum(cell: Cell, marking: dict[str, Any]) -> bool:
         points = float(marking["points"]) if graded else ""
         text = f"{cell.source}{cell.cell_type}{graded}{answer}{locked}{cell.grade_id}{points}"
         return marking["checksum"] == hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()
-    except (KeyError, TypeError, ValueError, OverflowError, RecursionError):
+    except KeyError, TypeError, ValueError, OverflowError, RecursionError:
         return False

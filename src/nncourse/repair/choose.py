@@ -32,7 +32,7 @@ class Candidate:
     work: frozenset[str]  # the text of each cell that is not the instructor's
     answers: int  # roughly how many it holds
 
-    def adds_to(self, other: "Candidate") -> bool:
+    def adds_to(self, other: Candidate) -> bool:
         """Whether it holds work that the other lacks."""
         if not (self.exported or other.exported):
             return not self.work <= other.work

@@ -18,7 +18,7 @@ class Diagnosis:
     hidden: bool = False  # it failed on a case that the student's copy lacks
 
     @classmethod
-    def of(cls, mark: Mark, test: MasterCell) -> "Diagnosis":
+    def of(cls, mark: Mark, test: MasterCell) -> Diagnosis:
         """A check's message is its title, advice and evidence. A plain test's has no title."""
         message, advice = strip_ansi(mark.message), strip_ansi(mark.advice)
         title, _, body = message.partition("\n")

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import psutil
 
@@ -32,16 +31,14 @@ from nncourse.sandbox.sessions import (
 )
 from nncourse.sandbox.shell import LOOK_FOR_A_LOOP
 from nncourse.sandbox.stopwatch import Stopwatch
-
-if TYPE_CHECKING:
-    from nncourse.sandbox.forkserver import ForkServer
+lazy from nncourse.sandbox.forkserver import ForkServer
 
 
 class ConfinedSession:
     """Cells run in its first process. A check that could leave a trace gets a fork of that."""
 
     def __init__(
-        self, fork_server: "ForkServer", scratch: Path, working: Path, limits: Limits
+        self, fork_server: ForkServer, scratch: Path, working: Path, limits: Limits
     ) -> None:
         self._fork_server, self._scratch, self._limits = fork_server, scratch, limits
         self._first = self._process = _Process(
@@ -51,7 +48,7 @@ class ConfinedSession:
         self._files: object = None
         try:
             self._first.wait(SECONDS_TO_START)
-        except (Stopped, EOFError):  # no code of the student's has run, so it is not their doing
+        except Stopped, EOFError:  # no code of the student's has run, so it is not their doing
             raise RuntimeError(f"a confined process did not start: {fork_server.end()}") from None
 
     @property
@@ -149,7 +146,7 @@ class ConfinedSession:
 class _Process:
     """The connection to one process. Its methods raise `EOFError` once that has died."""
 
-    fork_server: "ForkServer"
+    fork_server: ForkServer
     pid: int
     channel: Channel
     limits: Limits

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+lazy from jupyter_client.manager import start_new_kernel
 
 from nncourse.checks.namespace import Exchange, Message
 from nncourse.notebook.outputs import Output, Outputs
@@ -35,8 +36,6 @@ class KernelSession:
     left_running = False
 
     def __init__(self, kernel: str, working: Path, in_python: bool) -> None:
-        from jupyter_client.manager import start_new_kernel
-
         self._manager, self._client = start_new_kernel(
             startup_timeout=SECONDS_TO_START,
             kernel_name=kernel,

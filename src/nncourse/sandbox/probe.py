@@ -9,6 +9,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+lazy from nncourse.sandbox.restrictions import Restrictions
+
 
 @functools.cache
 def obstacle() -> str:
@@ -22,8 +24,6 @@ def obstacle() -> str:
 
 
 def _try_it(scratch: Path, outside: Path) -> bool:
-    from nncourse.sandbox.restrictions import Restrictions
-
     restrictions = Restrictions(hidden=[str(outside)], shared=[])
     if child := os.fork():
         restrictions.supervise()

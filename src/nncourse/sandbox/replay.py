@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from nncourse.checks.namespace import Message
 from nncourse.files import Files
@@ -15,7 +14,6 @@ from nncourse.notebook.outputs import Output
 from nncourse.sandbox.scratch import Layout, read_files
 from nncourse.sandbox.sessions import OutOfTime, Question, Session, Stopped
 
-Result = TypeVar("Result")
 Start = Callable[[Path, Path], Session]  # takes the scratch folder, and the working folder in it
 
 
@@ -80,7 +78,7 @@ class Replaying:
             return self._layout.files
         return read_files(self._working, room)
 
-    def _perform(
+    def _perform[Result](
         self, step: Callable[[Session], Result], label: str, recover: Callable[[], None]
     ) -> Result:
         try:
@@ -111,7 +109,9 @@ class Replaying:
         if (note := f"{label} was stopped: {stop}.") not in self.stops:
             self.stops.append(note)
 
-    def _attempt(self, step: Callable[[Session], Result], recover: Callable[[], None]) -> Result:
+    def _attempt[Result](
+        self, step: Callable[[Session], Result], recover: Callable[[], None]
+    ) -> Result:
         self._check_time()
         try:
             return step(self._live())

@@ -7,14 +7,23 @@ import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+lazy import resource
+
+lazy from py_landlock import (
+    AccessFs,
+    PathBeneathAttr,
+    RulesetAttr,
+    RulesetError,
+    Scope,
+    add_rule,
+    create_ruleset,
+    restrict_self,
+)
 
 from nncourse import bundled
 from nncourse.sandbox.supervisor import MOVES, SIGNALS, Supervisor
 from nncourse.sandbox.system_calls import Filter
-
-if TYPE_CHECKING:
-    from nncourse.sandbox.limits import Limits
+lazy from nncourse.sandbox.limits import Limits
 
 _SYSTEM = """
     /usr /bin /lib /lib64 /etc/ld.so.cache /etc/localtime /etc/fonts /etc/alternatives
@@ -30,8 +39,6 @@ class Restrictions:
 
     def __init__(self, hidden: Iterable[str], shared: Iterable[str]) -> None:
         """`shared` can be read even inside a `hidden` folder."""
-        from py_landlock import AccessFs, RulesetAttr, Scope
-
         libraries: list[str | Path] = [
             Path(sys.prefix, "pyvenv.cfg"),
             sysconfig.get_path("scripts"),
@@ -79,10 +86,8 @@ class Restrictions:
         if self._supervisor:
             self._supervisor.start()
 
-    def enter(self, scratch: Path, limits: "Limits", address_space: int) -> None:
+    def enter(self, scratch: Path, limits: Limits, address_space: int) -> None:
         """There is no way back. The process must have one thread, and lead its own group."""
-        import resource
-
         # The monitor enforces the limits. These are backstops for what happens between its looks.
         for limit, most in (
             (resource.RLIMIT_AS, address_space + 2 * limits.memory_mb * 2**20),
@@ -97,8 +102,6 @@ class Restrictions:
 
     def shut_in(self, scratch: Path) -> None:
         """As `enter`, without the limits."""
-        from py_landlock import PathBeneathAttr, add_rule, create_ruleset, restrict_self
-
         ruleset = create_ruleset(self._guarded)
         for path, access in [*self._rules.items(), (bytes(scratch), self._in_scratch)]:
             descriptor = os.open(path, os.O_PATH)
@@ -142,8 +145,6 @@ def around(path: Path, secret: list[Path]) -> Iterator[Path]:
 
 
 def _landlock_accepts(files: int, scope: int) -> bool:
-    from py_landlock import RulesetAttr, RulesetError, create_ruleset
-
     try:
         os.close(create_ruleset(RulesetAttr(files, 0, scope)))
     except RulesetError:

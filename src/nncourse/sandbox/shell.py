@@ -52,7 +52,7 @@ LOOK_FOR_A_LOOP = signal.SIGURG  # which does no harm to code that has removed i
 class _Stream(io.TextIOBase):
     encoding = "utf-8"
 
-    def __init__(self, shell: "Shell", name: str) -> None:
+    def __init__(self, shell: Shell, name: str) -> None:
         self._shell, self.name = shell, name
 
     def write(self, text: str) -> int:
@@ -85,7 +85,7 @@ class Shell(InteractiveShell):
     history_manager: HistoryManager
 
     @classmethod
-    def prepared(cls, modules: Iterable[str]) -> "Shell":
+    def prepared(cls, modules: Iterable[str]) -> Shell:
         """Do once what every submission would do: the imports, and their first use."""
         config = Config({"HistoryManager": {"enabled": False}})
         shell = cls.instance(config=config, display_pub_class=_Publisher)
@@ -250,7 +250,7 @@ def _use_nameless_semaphores() -> None:
 
 
 def _start_processes_by_forking() -> None:
-    """The default from Python 3.14 needs a socket, and cannot find a notebook's functions."""
+    """The default way needs a socket, and cannot find a notebook's functions."""
     choose = functools.partial(multiprocessing.set_start_method, force=True)
     choose("fork")
     multiprocessing.set_start_method = choose  # a notebook may still make its own choice

@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+lazy import fcntl
 
 from nncourse.sandbox.system_calls import number
 
@@ -58,9 +59,7 @@ class Supervisor:
                     with suppress(OSError):  # the caller has been interrupted or killed
                         self._answer(ready, submissions[ready])
 
-    def _answer(self, listener: int, submission: "_Submission") -> None:
-        import fcntl
-
+    def _answer(self, listener: int, submission: _Submission) -> None:
         request = bytearray(_REQUEST.size)
         fcntl.ioctl(listener, _RECEIVE, request)
         ticket, caller, _, call, _, _, *arguments = _REQUEST.unpack(request)

@@ -8,6 +8,8 @@ import struct
 import tempfile
 from collections.abc import Iterable
 
+lazy import pyseccomp as seccomp
+
 # Networks, ways out of the process group, objects that outlive it, and uncounted memory.
 _REFUSED = """
     socket connect bind io_uring_setup setsid setpgid unshare setns mount bpf perf_event_open
@@ -40,8 +42,6 @@ _INT = 2**32 - 1  # the kernel ignores the upper half of such an argument
 
 def number(name: str) -> int:
     """Negative for a call that this processor does not have."""
-    import pyseccomp as seccomp
-
     found = _RECENT.get(name) or seccomp.resolve_syscall(seccomp.Arch.NATIVE, name)
     if found == -1:
         raise RuntimeError(f"libseccomp is too old to know the call {name}")
@@ -52,8 +52,6 @@ class Filter:
     """Compiled once, since that takes far longer than loading it."""
 
     def __init__(self, also_refused: Iterable[str] = (), supervised: Iterable[str] = ()) -> None:
-        import pyseccomp as seccomp
-
         calls = seccomp.SyscallFilter(seccomp.ALLOW)
 
         def fail(error: int, name: str, argument: int, mask: int, value: int) -> None:

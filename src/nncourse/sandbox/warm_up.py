@@ -9,9 +9,11 @@ from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
+lazy import matplotlib.pyplot as plt
 
 from nncourse.checks.namespace import quiet
 from nncourse.checks.plain import encode
+lazy from nncourse.checks.drawing import describe_drawing
 
 _SETTINGS = {"max_iter": 2, "n_estimators": 1, "transformers": [("all", "passthrough", [0])]}
 _TIMES = 8  # Python adapts a function's code to its use after this many calls
@@ -33,10 +35,6 @@ def warm_up(imported: Iterable[object]) -> None:
 
 
 def _draw() -> None:
-    import matplotlib.pyplot as plt
-
-    from nncourse.checks.drawing import describe_drawing
-
     def draw() -> None:
         figure, axes = plt.subplots()
         axes.plot([0, 1], label="line")
