@@ -26,6 +26,12 @@ def spoiled(lines, total):
     return solved(double=f"{ANSWERS['double']}\n{lines}", total=total)
 
 
+def with_saved_error(notebook, cell_id):
+    support.find_cell(notebook, cell_id)["outputs"] = [{"output_type": "error"}]
+    return notebook
+
+
+MISSPELT = "def root(x):\n    import statistics\n    return statistics.fmean([x], power=0.5)"
 LABELS = "def total(items):\n    import math\n    math.floor(1)\n    return sum(items)"
 # The marks for double, root and total. A text means that a person is asked, for that reason.
 CASES = {
@@ -82,6 +88,10 @@ CASES = {
     ),
     "input-inside": (solved(root="def root(x):\n    return x ** float(input())"), [2, "typed", 5]),
     "path-inside": (solved(root="def root(x):\n    open('/content/a')"), [2, "a file", 5]),
+    "older-library": (above("root", "import numpy\nnumpy.trapz"), [2, "Colab's", 5]),
+    "older-setting": (solved(root=MISSPELT), [2, "Colab's", 5]),
+    "seen-to-fail": (with_saved_error(solved(root=MISSPELT), "test-root"), [2, 0, 5]),
+    "own-setting": (solved(root=f"{SLIP}def root(x):\n    return times(x, c=1)"), [2, 0, 5]),
     "builtin-replaced": (spoiled("sum = 3", "def total(items):\n    return sum(items)"), [2, 3, 5]),
     "library-replaced": (spoiled("math = 3", ANSWERS["total"]), [2, 3, 5]),
     "attribute-set": (spoiled("math.floor = 'width'", LABELS), [2, 3, 5]),
@@ -352,6 +362,16 @@ def test_a_plot_of_one_function_does_not_stand_for_a_plot_of_another(tmp_path):
     support.submit(tmp_path, "jo", "lab", json.loads(notebook))
     record = record_of(support.grade(tmp_path, "lab")["jo"])
     assert [mark.score for mark in record.marks.values()] == [0, 1, 1]
+
+
+def test_a_setting_that_only_colab_still_has_goes_to_a_person(tmp_path):
+    name = "01-neurons"
+    course, right = support.make_course(tmp_path, name), support.reference(name)
+    source = support.find_cell(right, "as-neuron")["source"]
+    older = source.replace("    return", "    LogisticRegression(penalty=None)\n    return")
+    support.submit(course, "jo", name, support.with_answer(right, "as-neuron", older))
+    marks = record_of(support.grade(course, name)["jo"]).marks
+    assert [cell for cell, mark in marks.items() if mark.doubtful] == ["as-neuron-check"]
 
 
 def test_one_students_files_do_not_stop_the_class(tmp_path):

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 
@@ -15,7 +16,7 @@ from nncourse.grading.link import Links
 from nncourse.grading.outside import OutsideTest, outside_tests
 from nncourse.grading.patience import NeedsMoreTime, Patience
 from nncourse.grading.plain_tests import mark_test
-from nncourse.grading.portable import Portable, was_refused
+from nncourse.grading.portable import Portable
 from nncourse.grading.seed import in_reach, seed_of, tampers
 from nncourse.notebook import code
 from nncourse.notebook.outputs import Output, Outputs, error_output, first_error, stream_output
@@ -46,7 +47,7 @@ class Judge:
         self._links = Links(process, patience, self.program)
         self.marks: dict[Placed, Mark] = {}
         self.private_cells: set[Placed] = set()  # whose outputs could repeat a hidden test
-        self.refused: set[Placed] = set()  # tests whose answer asked for what the grader lacks
+        self.raised: dict[Placed, list[tuple[str, str]]] = defaultdict(list)  # kinds and texts
         self.stopped_cells: dict[Placed, str] = {}  # with as much of each as ran
 
     def run(self, cells: list[Placed], first_try: bool = False) -> None:
@@ -65,9 +66,8 @@ class Judge:
                     self._judge_outside(cell, cell.master, self._outside[cell.master.grade_id])
                 elif cell not in skipped:
                     self._run_inside(cell, first_try)
-                error = first_error(cell.outputs)
-                if error and was_refused(error["ename"], error["evalue"]):
-                    self.refused.add(cell)
+                if error := first_error(cell.outputs):
+                    self.raised[cell].append((error["ename"], error["evalue"]))
         except NotebookOutOfTime:
             seconds = self._job.method.limits.notebook_seconds
             self._process.stops.append(f"The notebook was stopped after {seconds:g} seconds.")
@@ -134,8 +134,7 @@ class Judge:
         verdicts = self._checker.run(cell.source, test, submission)
         if self._links.out_of_time:
             raise NotebookOutOfTime
-        if self._links.refused:
-            self.refused.add(cell)
+        self.raised[cell] += self._links.raised
         cell.outputs = [_verdict_output(verdict) for verdict in verdicts]
         points = master.points or 0
         worst = min((v for v in verdicts if v.failure), key=lambda v: v.share, default=None)

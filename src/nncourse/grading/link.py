@@ -11,7 +11,6 @@ from nncourse.checks.namespace import Exchange, Link, Message
 from nncourse.checks.running import Check, Submission
 from nncourse.grading.dataflow import Statement
 from nncourse.grading.patience import Patience
-from nncourse.grading.portable import was_refused
 from nncourse.grading.purity import only_computes
 from nncourse.sandbox.replay import NotebookOutOfTime, Replaying
 from nncourse.sandbox.sessions import Question, Stopped
@@ -32,11 +31,12 @@ class Links:
         self.always_fork = False
         self.stopped: dict[str, Stopped] = {}  # by the name of the function
         # What befell the latest test.
-        self.in_doubt = self.refused = self.out_of_time = False
+        self.in_doubt = self.out_of_time = False
+        self.raised: list[tuple[str, str]] = []  # each error's kind and text
 
     def submission(self, test: str, seed: int, hints: bool) -> Submission:
         """The work, as this test sees it."""
-        self.in_doubt = self.refused = False
+        self.in_doubt, self.raised = False, []
         return Submission(
             partial(self._connect, partial(self._ask, test)),
             seed,
@@ -89,7 +89,8 @@ class Links:
             patience.note(test, name, reply["seconds"])
             if "missing" in reply and name in self.stopped:  # its cell never got to define it
                 raise self.stopped[name]
-            self.refused |= was_refused(str(reply.get("raised")), str(reply.get("message")))
+            if "raised" in reply:
+                self.raised.append((str(reply["raised"])[:100], str(reply.get("message"))[:1000]))
             return reply
         except NotebookOutOfTime:
             self.out_of_time = True

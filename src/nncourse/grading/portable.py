@@ -4,7 +4,7 @@ import ast
 import copy
 import importlib.util
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import lru_cache
 
 from nncourse.grading import dataflow
@@ -27,11 +27,21 @@ _REFUSALS = {
     "ConnectionError",
 }
 _ABSOLUTE_PATH = re.compile(r"'(~?/|[A-Za-z]:)")
+_NOT_IN_THIS_VERSION = re.compile(
+    r"TypeError: (?P<callee>\w+)[\w.]*\(\) got an unexpected keyword|InvalidParameterError"
+    r"|AttributeError: (module '|`np\.|'(DataFrame|Series)' object has no)"
+)
 
 
 def was_refused(kind: str, text: str) -> bool:
     """Whether an answer raised this for want of a keyboard, a network or its author's own disk."""
     return kind in _REFUSALS or (kind == "FileNotFoundError" and bool(_ABSOLUTE_PATH.search(text)))
+
+
+def may_work_on_other_versions(kind: str, text: str, own: Container[str]) -> bool:
+    """Whether a library lacks a name or setting. `own` are the notebook's functions and classes."""
+    found = _NOT_IN_THIS_VERSION.match(f"{kind}: {text}")
+    return bool(found and found["callee"] not in own)
 
 
 @lru_cache(maxsize=1024)

@@ -13,8 +13,9 @@ from nncourse.gradebook.records import Mark, Record
 from nncourse.grading import dataflow
 from nncourse.grading.dataflow import Statement
 from nncourse.grading.judge import Judge
+from nncourse.grading.portable import may_work_on_other_versions, was_refused
 from nncourse.notebook import code
-from nncourse.notebook.outputs import stream_output
+from nncourse.notebook.outputs import Outputs, first_error, stream_output
 from nncourse.repair.placed import Placed
 
 # Runs these cells in a fresh process, and marks the last, which is a test.
@@ -64,15 +65,26 @@ class SecondLook:
                 )
             doubt = lack or self._later_version(cell, before, needed, names)
             if tried and not doubt:
-                doubt = self._shared_helper(test, needed)
+                doubt = self._other_libraries(cell, needed, ran) or self._shared_helper(
+                    test, needed
+                )
             if doubt:
                 mark.doubtful = True
                 record.doubts.append(f"`{test.grade_id}` failed, but {doubt}.")
 
     def _lack(self, cell: Placed, names: frozenset[str], needed: list[Statement]) -> str:
-        if cell in self._judge.refused:
+        if any(was_refused(*error) for error in self._judge.raised[cell]):
             return "it asks for typed input, a file or a network, which the grader cannot give"
         return self._judge.portable.lacked_by(names, needed)
+
+    def _other_libraries(self, cell: Placed, needed: list[Statement], ran: list[Statement]) -> str:
+        if first_error(Outputs(cell.handed_in_outputs).kept):  # it failed for the student too
+            return ""
+        cells, own = {cell, *(s.cell for s in needed if s.cell)}, dataflow.definitions(ran)
+        errors = (error for each in cells for error in self._judge.raised[each])
+        if any(may_work_on_other_versions(*error, own) for error in errors):
+            return "it may work with the student's versions of the libraries, such as Colab's"
+        return ""
 
     def _does_better(self, cell: Placed, before: list[Placed]) -> Mark | None:
         mark = self._rerun([*before, cell])
