@@ -91,6 +91,20 @@ def test_notebooks_follow_the_authors_guide(name):
             assert not code.read_names(cell["source"]) & illustrated, marking(cell)["grade_id"]
 
 
+@pytest.mark.skipif("NNCOURSE_DOW_WORKBOOK" not in os.environ, reason="needs Dow's workbook")
+def test_the_reference_earns_full_marks_on_the_dow_workbook(tmp_path):
+    name = "06-soft-sensor"
+    support.make_course(tmp_path, name)
+    use_sensor_table(Path(os.environ["NNCOURSE_DOW_WORKBOOK"]), tmp_path / "source" / name)
+    support.submit(tmp_path, "reference", name, support.reference(name))
+    assert support.grade(tmp_path, name, run_illustrations=True)[
+        "reference"
+    ].score == automatic_points(name)
+    (graded,) = (tmp_path / "autograded/reference" / name).glob("*.ipynb")
+    shown = json.dumps([cell.get("outputs") for cell in support.read_notebook(graded)["cells"]])
+    assert "Impurity" in shown and '"error"' not in shown
+
+
 @each_assignment
 def test_stock_nbgrader_gives_the_reference_everything_and_a_blank_nothing(name, tmp_path):
     support.make_course(tmp_path, name).joinpath("nbgrader_config.py").write_text("")
@@ -101,7 +115,8 @@ def test_stock_nbgrader_gives_the_reference_everything_and_a_blank_nothing(name,
     (plain,) = (tmp_path / "release" / name).glob("*.ipynb")
     tests = [c["source"] for c in support.read_notebook(plain)["cells"] if marking(c).get("grade")]
     assert not [text for text in tests if "work" in re.sub('".*"', "", text)]
-    support.run(tmp_path, "nbgrader", "autograde", name)
+    # Stock allows a cell 30 s by the clock, which would make this a test of the machine's load.
+    support.run(tmp_path, "nbgrader", "autograde", name, "--Execute.timeout=900")
     with Course.load(tmp_path).gradebook() as gradebook:
         scores = {s.student_id: s.score for s in gradebook.assignment_submissions(name)}
     assert scores == {"reference": automatic_points(name), "blank": 0}
@@ -164,17 +179,3 @@ def test_a_fresh_clone_grades_without_a_gradebook(tmp_path):
     log = support.run(tmp_path, "nbgrader", "autograde", name).stdout
     assert f"reference: {automatic_points(name):g} automatic" in log and "blank: 0 automatic" in log
     assert "Repaired" not in log
-
-
-@pytest.mark.skipif("NNCOURSE_DOW_WORKBOOK" not in os.environ, reason="needs Dow's workbook")
-def test_the_reference_earns_full_marks_on_the_dow_workbook(tmp_path):
-    name = "06-soft-sensor"
-    support.make_course(tmp_path, name)
-    use_sensor_table(Path(os.environ["NNCOURSE_DOW_WORKBOOK"]), tmp_path / "source" / name)
-    support.submit(tmp_path, "reference", name, support.reference(name))
-    assert support.grade(tmp_path, name, run_illustrations=True)[
-        "reference"
-    ].score == automatic_points(name)
-    (graded,) = (tmp_path / "autograded/reference" / name).glob("*.ipynb")
-    shown = json.dumps([cell.get("outputs") for cell in support.read_notebook(graded)["cells"]])
-    assert "Impurity" in shown and '"error"' not in shown

@@ -181,6 +181,12 @@ def snapshot(folder):
     return {path: path.lstat().st_mtime_ns for path in folder.rglob("*")}
 
 
+def short_but_enough(path):
+    """Seconds for a cell. The slowest right one imports pyplot, as quickly as this machine can."""
+    timed = "import matplotlib.pyplot, time; print(time.process_time())"
+    return max(2.5, 4 * float(support.run(path, "python", "-c", timed).stdout.split()[-1]))
+
+
 @pytest.fixture(scope="module")
 def graded(tmp_path_factory):
     path = lab.make_course(tmp_path_factory.mktemp("course"))
@@ -202,8 +208,8 @@ def graded(tmp_path_factory):
     (path / "submitted/linked-folder/lab").symlink_to(path / "source/lab")
 
     handed_in = snapshot(path / "submitted")
-    limits = ["cell_seconds=2.5", "memory_mb=300", "disk_mb=50", "processes=20", "workers=4"]
-    flags = [f"--Grader.{limit}" for limit in limits]
+    limits = ["memory_mb=300", "disk_mb=50", "processes=20", "workers=4"]
+    flags = [f"--Grader.{limit}" for limit in [f"cell_seconds={short_but_enough(path)}", *limits]]
     done = support.run(path, "nbgrader", "autograde", "lab", *flags, check=False)
     assert snapshot(path / "submitted") == handed_in
     course = Course.load(path)

@@ -3,6 +3,7 @@
 import tomllib
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
@@ -85,14 +86,21 @@ def try_bank(room: Classroom, bank: Bank, seeds: range = range(1)) -> Trial:
                 trial.faults.append(f"{exercise}, {kind} ({entry.why}), seed {seed}: {fault}")
 
     # A right answer must not be told that it is wrong, and some wrong ones must need hidden tests.
-    passing = [i for i, (_, is_right, e) in enumerate(entries) if is_right or e.passes_visible]
+    passing = [
+        (name, entry) for name, is_right, entry in entries if is_right or entry.passes_visible
+    ]
     visible = room.as_released()
-    for index, marks in zip(passing, visible.marks([papers[i] for i in passing]), strict=True):
-        exercise, _, entry = entries[index]
+    so_far = [_answers_above(room, name) | {name: entry.code} for name, entry in passing]
+    for (exercise, entry), marks in zip(passing, visible.marks(so_far), strict=True):
         if failed := visible.losses(marks).get(exercise):
             fault = f"fails the visible check: {show({exercise: failed})}"
             trial.faults.append(f"{exercise} ({entry.why}) {fault}")
     return trial
+
+
+def _answers_above(room: Classroom, exercise: str) -> dict[str, str]:
+    """What a student has when they run its check. Later exercises are often the slow ones."""
+    return dict(takewhile(lambda answer: answer[0] != exercise, room.solution.items()))
 
 
 def try_junk(room: Classroom) -> list[str]:
