@@ -5,6 +5,8 @@ channels:
   - nodefaults
 dependencies:
   - python=3.15
+  - pytest
+  - nbval
   - pip
   - pip:
       - --editable .
