@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from nncourse import CourseError
 from nncourse.cli.here import this_course
-lazy from nncourse import CourseError
 lazy from nncourse.grading.progress import printable
 lazy from nncourse.marking import launch
 lazy from nncourse.marking.session import Session
