@@ -22,7 +22,7 @@ from nncourse.gradebook.rubric import Rubric
 from nncourse.gradebook.writer import MarkWriter
 from nncourse.notebook.sanitise import inert_markdown
 from tests import support
-from tests.marking.classroom import serving
+from tests.jupyter import serving
 
 NAME, NOTEBOOK, CELL, MARKED = "01-neurons", "neurons", "neuron-and-xor", 30
 # Each with the key that it deserves: 0 for full marks, or an item's.
@@ -143,7 +143,7 @@ def main():
         for students, ours in (MARKED, True), (MARKED, False), (options.students, True):
             root = Path(tempfile.mkdtemp(dir=scratch))
             course, rubric = make_class(root, one / "autograded/one" / NAME, students)
-            with serving(root, NAME, root / ".jupyter") as (server, _):
+            with serving(root, root / ".jupyter", "nncourse", "mark", NAME) as (server, _):
                 page = browser.new_page(viewport={"width": 1400, "height": 800})
                 page.set_default_timeout(300_000)
                 page.goto(f"{server['url']}api/status?token={server['token']}")

@@ -1,9 +1,6 @@
 """A student's and a marker's seats, in real JupyterLab and Chromium."""
 
 import csv
-import json
-import subprocess
-import time
 from contextlib import chdir
 
 import pytest
@@ -15,7 +12,8 @@ from nncourse.cli import main
 from nncourse.course.folder import Course
 from nncourse.course.source import load_assignment
 from nncourse.reports.feedback import write_feedback
-from tests.support import ENVIRONMENT, grade, make_course, reference, submit, with_answer
+from tests.jupyter import serving
+from tests.support import grade, make_course, reference, submit, with_answer
 
 WARM_UP = "00-warmup"
 PATIENCE_MS = 120_000
@@ -32,28 +30,8 @@ def root(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(root, tmp_path_factory):
-    """JupyterLab on a free loopback port, with none of the user's own settings."""
-    home = tmp_path_factory.mktemp("jupyter")
-    folders = {f"JUPYTER_{kind}_DIR": str(home) for kind in ("CONFIG", "DATA", "RUNTIME")}
-    command = [
-        *("jupyter-lab", "--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"),
-        "--ServerApp.base_url=/user/ann/",
-        "--LabApp.news_url=None",
-        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-        "--LabApp.extension_manager=readonly",
-    ]
-    with subprocess.Popen(command, cwd=root, env=ENVIRONMENT | folders) as lab:
-        try:
-            # This page is written last, once the server's details are on disk.
-            deadline = time.monotonic() + PATIENCE_MS / 1000
-            while not list(home.glob("jpserver-*-open.html")):
-                assert lab.poll() is None and time.monotonic() < deadline, (
-                    "JupyterLab did not start"
-                )
-                time.sleep(0.1)
-            yield json.loads(next(home.glob("jpserver-*.json")).read_bytes())
-        finally:
-            lab.terminate()
+    with serving(root, tmp_path_factory.mktemp("jupyter"), "jupyter-lab") as (details, _):
+        yield details
 
 
 @pytest.fixture

@@ -1,9 +1,5 @@
-"""A small class with a written question, and `nncourse mark` as a real server."""
+"""A small class with a written question."""
 
-import json
-import subprocess
-import time
-from contextlib import contextmanager
 
 from nncourse.course.folder import Course
 from nncourse.course.source import load_assignment
@@ -82,26 +78,3 @@ def in_formgrader(root, student, score=None, comment=None):
         if comment is not None:
             gradebook.find_comment(*place).manual_comment = comment
         gradebook.db.commit()
-
-
-@contextmanager
-def serving(root, assignment, home):
-    """On a free loopback port, under a base URL. Yields its details and its environment."""
-    home.mkdir(exist_ok=True)
-    settings = {"ip": "127.0.0.1", "base_url": "/user/ann/"}
-    (home / "jupyter_server_config.json").write_text(json.dumps({"ServerApp": settings}))
-    folders = {f"JUPYTER_{kind}_DIR": str(home) for kind in ("CONFIG", "DATA", "RUNTIME")}
-    command = ["nncourse", "mark", assignment, "--no-browser", "--allow-root", "--port=0"]
-    env = support.ENVIRONMENT | folders
-    with (
-        open(home / "log.txt", "w") as log,
-        subprocess.Popen(command, cwd=root, env=env, stdout=log, stderr=log) as server,
-    ):
-        try:
-            deadline = time.monotonic() + 180
-            while "is running at" not in (said := (home / "log.txt").read_text()):
-                assert server.poll() is None and time.monotonic() < deadline, said
-                time.sleep(0.1)
-            yield json.loads(next(home.glob("jpserver-*.json")).read_bytes()), folders
-        finally:
-            server.terminate()

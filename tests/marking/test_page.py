@@ -7,7 +7,8 @@ from playwright.sync_api import expect
 
 from nncourse.course.folder import Course
 from tests import support
-from tests.marking.classroom import final, in_formgrader, serving, stored
+from tests.jupyter import serving
+from tests.marking.classroom import final, in_formgrader, stored
 
 expect.set_options(timeout=60_000)
 
@@ -16,7 +17,7 @@ expect.set_options(timeout=60_000)
 def served(graded_class, tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
     root = shutil.copytree(graded_class, folder / "course")
-    with serving(root, "lab", folder / "jupyter") as (server, env):
+    with serving(root, folder / "jupyter", "nncourse", "mark", "lab") as (server, env):
         yield root, server, env
 
 
