@@ -10,10 +10,12 @@ export OMP_NUM_THREADS := 1
 
 setup: .venv/ready
 
-.venv/ready: pyproject.toml constraints.txt src/nncourse/marking/labextension/static/links.js
+.venv/ready: Makefile pyproject.toml constraints.txt src/nncourse/marking/labextension/static/links.js
 	@$(PYTHON) -c '$(IS_RECENT)' || { echo "nncourse needs Python 3.15. Name it: make PYTHON=path/to/python"; exit 1; }
 	@$(BIN)/python -c '$(IS_RECENT)' 2>/dev/null || $(PYTHON) -m venv --clear .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+# It more than doubles nbgrader's start-up, and nothing uses it: see docs/speed.md.
+	$(BIN)/python -m pip uninstall --quiet --yes rfc3987-syntax
 	$(BIN)/python -m compileall -q src
 	touch $@
 

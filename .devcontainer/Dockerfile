@@ -10,6 +10,7 @@ RUN apt-get update \
 COPY . /tmp/nncourse
 RUN cd /tmp/nncourse \
     && python -m pip install --no-cache-dir --constraint constraints.txt . \
+    && python -m pip uninstall --yes rfc3987-syntax \
     && install .devcontainer/as-owner /usr/local/bin/ \
     && rm -rf /tmp/nncourse
 
