@@ -1,6 +1,5 @@
 """A small class with a written question."""
 
-
 from nncourse.course.folder import Course
 from nncourse.course.source import load_assignment
 from nncourse.gradebook.marks import read_marks
