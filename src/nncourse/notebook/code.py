@@ -109,7 +109,7 @@ def _scan(source: str) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
 
 def _with_generators(source: str) -> str:
     """`symtable` gives a comprehension's variables to the scope around it."""
-    if any(isinstance(node, ast.comprehension) for node in nodes(source)):
+    if re.search(r"\bfor\b", source):
         with suppress(RecursionError):
             return ast.unparse(_AsGenerators().visit(parse(source)))
     return as_python(source) or ""
