@@ -5,6 +5,7 @@ import io
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from itertools import cycle, islice
 from typing import Any
 
@@ -34,6 +35,7 @@ def warm_up(imported: Iterable[object]) -> None:
     encode(results * _TIMES, id)
 
 
+@cache  # once is enough, however many libraries are imported later
 def _draw() -> None:
     def draw() -> None:
         figure, axes = plt.subplots()
