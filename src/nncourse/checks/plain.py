@@ -70,10 +70,6 @@ def encode(value: Any, keep: Callable[[object], int]) -> Any:
         return bool(value)
     if isinstance(value, str):
         return str.__str__(value)
-    if isinstance(value, numbers.Integral) and abs(int(value)) < 2**63:
-        return int(value)
-    if isinstance(value, numbers.Real | Decimal):
-        return ["nan"] if math.isnan(value) else float(value)
     if isinstance(value, np.ndarray):
         array = np.asarray(value)
         if array.dtype.kind in _RAW_KINDS:
@@ -81,6 +77,11 @@ def encode(value: Any, keep: Callable[[object], int]) -> Any:
         return ["objects", list(array.shape), each(array.ravel().tolist())]
     if isinstance(value, tuple):
         return ["tuple", each(value)]
+    # Asking an abstract class is slow, so the commonest kinds come before these.
+    if isinstance(value, numbers.Integral) and abs(int(value)) < 2**63:
+        return int(value)
+    if isinstance(value, numbers.Real | Decimal):
+        return ["nan"] if math.isnan(value) else float(value)
     if isinstance(value, list | range | KeysView | ValuesView):
         return ["list", each(value)]
     if isinstance(value, set | frozenset):
