@@ -1,17 +1,15 @@
 """A student's and a marker's seats, in real JupyterLab and Chromium."""
 
 import csv
-from contextlib import chdir
 
 import pytest
-from click.testing import CliRunner
 from nbgrader.converters import GenerateAssignment
 from playwright.sync_api import expect
 
-from nncourse.cli import main
 from nncourse.course.folder import Course
 from nncourse.course.source import load_assignment
 from nncourse.reports.feedback import write_feedback
+from tests import support
 from tests.jupyter import serving
 from tests.support import grade, make_course, reference, submit, with_answer
 
@@ -46,8 +44,7 @@ def shows(locator, text):
 
 
 def nncourse(root, *arguments):
-    with chdir(root):
-        assert CliRunner().invoke(main, arguments, catch_exceptions=False).exit_code == 0
+    assert support.nncourse(root, *arguments).exit_code == 0
 
 
 def test_student_reads_a_diagnosis_and_mends_the_answer(page, visit):
