@@ -5,11 +5,12 @@ import compileall
 import os
 import shutil
 import sqlite3
-import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
+from statistics import mean, median
 
 import psutil
 
@@ -19,23 +20,26 @@ from tests.support import ROOT
 CORES = len(os.sched_getaffinity(0))
 _IN_THE_FLOOR = 100  # notebooks; a larger class is scaled from them
 _RUN_AS_A_STUDENT = 18  # notebooks, for the time of a check
+# On a slow machine, cells of 06 and 07 outlast stock's 30 seconds.
+_STOCK_CONFIG = "c.Execute.timeout = 900"
 
 
-def timed(folders, *command):
-    """Run the command in each folder at once. Returns seconds, and peaks of MB and CPU."""
+def timed(folder, *command):
+    """Returns seconds, and peaks of MB and CPU."""
     began, peaks = time.perf_counter(), {}
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    running = [psutil.Popen(command, cwd=f, env=support.ENVIRONMENT, **quiet) for f in folders]
-    for process in running:
+    with tempfile.TemporaryFile("w+") as log:
+        process = psutil.Popen(command, cwd=folder, env=support.ENVIRONMENT, stdout=log, stderr=log)
         while True:
             with suppress(psutil.TimeoutExpired):
-                assert process.wait(0.5) == 0, f"{command} failed"
+                status = process.wait(0.5)
                 break
             with suppress(psutil.Error):
                 for member in [process, *process.children(recursive=True)]:
                     role = "coordinator" if member is process else "worker"
                     peaks[role] = max(peaks.get(role, 0), member.memory_info().rss / 2**20)
                 peaks["serial"] = sum(process.cpu_times()[:2])
+        log.seek(0)
+        assert status == 0, f"{command} failed:\n{log.read()[-3000:]}"
     return time.perf_counter() - began, peaks
 
 
@@ -62,19 +66,31 @@ class Bench:
         for student in students:
             shutil.copytree(self.template / "submitted" / student, path / "submitted" / student)
         if stock:
-            (path / "nbgrader_config.py").write_text("")
+            (path / "nbgrader_config.py").write_text(_STOCK_CONFIG)
         return path
 
-    def autograde(self, courses, *flags):
-        return timed(courses, "nbgrader", "autograde", self.assignment, *flags)
+    def autograde(self, course):
+        return timed(course, "nbgrader", "autograde", self.assignment)
+
+    def start_up(self):
+        return timed(self.template, "nbgrader", "--version")[0]
 
     def feedback(self, course):
-        return timed([course], "nbgrader", "generate_feedback", self.assignment)[0]
+        return timed(course, "nbgrader", "generate_feedback", self.assignment)[0]
 
     def own_time(self, folder, students):
         notebooks = [next((folder / s).glob("*/*.ipynb")) for s in students]
         done = support.run(self.folder, "python", ROOT / "tests/own_time.py", *notebooks)
-        return map(float, done.stdout.split()[-4:])
+        return [float(figure) for figure in done.stdout.split()[-4:]]
+
+    def floor(self, graded):
+        """Its parts: start-up, imports and cells. Every core is busy, as it is in grading."""
+        some = self.students[:_IN_THE_FLOOR]
+        shares = [some[core::CORES] for core in range(min(CORES, len(some)))]
+        with ThreadPoolExecutor(CORES) as threads:
+            runs = threads.map(lambda share: self.own_time(graded / "autograded", share), shares)
+        imports, each, _, _ = map(mean, zip(*runs, strict=True))
+        return self.start_up(), imports, each * len(self.students) / CORES
 
     def week(self, students):
         """The seconds of `nncourse grade` on a folder of downloads, and of `nncourse export`."""
@@ -83,11 +99,11 @@ class Bench:
         for student in students:
             (notebook,) = (self.template / "submitted" / student).glob("*/*.ipynb")
             shutil.copy(notebook, download / f"{student}.ipynb")
-        grading = timed([course], "nncourse", "grade", self.assignment, download)[0]
+        grading = timed(course, "nncourse", "grade", self.assignment, download)[0]
         with closing(sqlite3.connect(course / "gradebook.db")) as database, database:
             settle = "update grade set manual_score = 0, needs_manual_grade = 0"
             database.execute(f"{settle} where needs_manual_grade")
-        return grading, timed([course], "nncourse", "export", self.assignment)[0]
+        return grading, timed(course, "nncourse", "export", self.assignment)[0]
 
 
 def report(what, seconds, against=None):
@@ -97,17 +113,21 @@ def report(what, seconds, against=None):
 
 def measure(bench, arguments):
     size, sample = len(bench.students), bench.students[: arguments.stock]
-    start_up = timed([bench.template], "nbgrader", "--version")[0]
+    start_up = bench.start_up()
 
     def scaled(seconds):
         return start_up + (seconds - start_up) * size / len(sample)
 
-    ours, stock = bench.course(bench.students), bench.course(sample, stock=True)
-    seconds, peaks = bench.autograde([ours])
-    baseline = scaled(bench.autograde([stock])[0])
+    stock = bench.course(sample, stock=True)
+    baseline = scaled(bench.autograde(stock)[0])
+    times, floors = [], []
+    for _ in range(arguments.rounds):  # in turn, since a shared machine's speed drifts
+        seconds, peaks = bench.autograde(ours := bench.course(bench.students))
+        times.append(seconds)
+        floors.append(bench.floor(ours))
     print(f"{bench.assignment}: {size} submissions, {CORES} cores; stock ran on {len(sample)}")
     report("stock", baseline)
-    report("nncourse", seconds, baseline)
+    report("nncourse", median(times), baseline)
     print(f"  peak MB: coordinator {peaks['coordinator']:.0f}, worker {peaks['worker']:.0f}")
     report("the coordinator's own CPU time", peaks["serial"])
     our_marks = marks(ours)
@@ -115,19 +135,20 @@ def measure(bench, arguments):
     print(f"  marks differ from stock's for {len(differ)} of {len(sample)}")
     assert not differ & bench.undamaged
 
-    imports, each, _, _ = bench.own_time(ours / "autograded", bench.students[:_IN_THE_FLOOR])
-    report("floor: nbgrader's start-up", start_up)
-    report("floor: importing the notebook's libraries", imports)
-    report("floor: the graded cells, on all cores", each * size / CORES)
-    report("floor", start_up + imports + each * size / CORES, baseline)
+    parts = "nbgrader's start-up", "importing the notebook's libraries", "the graded cells"
+    for part, took in zip(parts, zip(*floors, strict=True), strict=True):
+        report(f"floor: {part}", median(took))
+    report("floor", median(map(sum, floors)), baseline)
+    multiples = [f"{took / sum(floor):.2f}" for took, floor in zip(times, floors, strict=True)]
+    print(f"  nncourse over the floor, in each round: {', '.join(multiples)}")
     if size >= 3 and not arguments.no_loops:
         looping = bench.course(bench.students)
         made_up_class.add_endless_loops(looping, bench.assignment, bench.students, bench.seed)
-        report("nncourse, with three endless loops", bench.autograde([looping])[0], baseline)
+        report("nncourse, with three endless loops", bench.autograde(looping)[0], baseline)
     if arguments.quick:
         return
 
-    report("again, with nothing new", bench.autograde([ours])[0])
+    report("again, with nothing new", bench.autograde(ours)[0])
     stock_feedback = scaled(bench.feedback(stock))
     report("feedback, stock", stock_feedback)
     report("feedback, nncourse", bench.feedback(ours), stock_feedback)
@@ -138,9 +159,9 @@ def measure(bench, arguments):
     *_, usual, longest = bench.own_time(bench.template / "submitted", some)
     report("a check in the student's kernel, median", usual)
     report("a check in the student's kernel, longest", longest)
-    alone = bench.autograde([bench.course(sample[:1], stock=True)])[0]
+    alone = bench.autograde(bench.course(sample[:1], stock=True))[0]
     report("one submission, stock", alone)
-    report("one submission, nncourse", bench.autograde([bench.course(sample[:1])])[0], alone)
+    report("one submission, nncourse", bench.autograde(bench.course(sample[:1]))[0], alone)
 
 
 def main():
@@ -148,6 +169,7 @@ def main():
     parser.add_argument("assignments", nargs="*", default=support.ASSIGNMENTS[1:])
     parser.add_argument("--size", type=int, default=100, help="submissions in the class")
     parser.add_argument("--stock", type=int, default=100, help="how many of them stock grades")
+    parser.add_argument("--rounds", type=int, default=3, help="runs of nncourse and the floor")
     parser.add_argument("--quick", action="store_true", help="only autograde, and its floor")
     parser.add_argument("--no-loops", action="store_true", help="skip the endless loops")
     parser.add_argument("--seed", type=int, default=0)

@@ -14,8 +14,9 @@ import time
 
 from IPython.core.interactiveshell import InteractiveShell
 
-os.environ["MPLBACKEND"] = "agg"
+os.environ["MPLBACKEND"] = "module://matplotlib_inline.backend_inline"  # as in a kernel
 shell = InteractiveShell.instance()
+shell.enable_gui = lambda gui=None: None
 
 
 def run(path):
