@@ -102,9 +102,10 @@ def _load_master(course: Course, path: Path) -> Master:
             section = [section, *re.findall(r"^##? +(.+)", public.source, re.MULTILINE)][-1]
             title = [title, *_HEADING.findall(public.source)][-1]
         pictures = json.loads(json.dumps(cell.get("attachments", {})))
+        names: frozenset[str] = frozenset()
         if coded_answer:
             exercise = grade_id
-        names = code.defined_names(cell.source) or code.defined_names(solution.source)
+            names = code.defined_names(cell.source) or code.defined_names(solution.source)
         graded = utils.is_grade(cell) or role == "task"
         cells.append(
             MasterCell(
@@ -118,7 +119,7 @@ def _load_master(course: Course, path: Path) -> Master:
                 points=float(marking["points"]) if graded else None,
                 metadata=json.loads(json.dumps(cell.metadata)),
                 attachments={n: p for n, p in pictures.items() if _names(public.source, n)},
-                names=names if coded_answer else frozenset(),
+                names=names,
                 guide=_embedded(solution.source, pictures) if written else "",
                 exercise=(exercise or grade_id) if role == "test" else grade_id,
                 section=section,

@@ -1,10 +1,14 @@
-"""Grade a class: send what has changed to the workers, and be the one writer of the results."""
+"""Grade a class: send what has changed to the workers, and be the one writer of the results.
+
+The lazy imports are those that can wait until the workers have begun theirs.
+"""
 
 import fnmatch
 import time
-from collections.abc import Callable, Generator
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from nbgrader.converters import Autograde
@@ -15,17 +19,19 @@ from nncourse.course.assignment import Assignment, Master
 from nncourse.course.folder import Course
 from nncourse.course.submitted import Submitted, read_submission
 from nncourse.files import Files
-from nncourse.gradebook.mirror import mirror_source
 from nncourse.gradebook.records import Mark, Record
-from nncourse.gradebook.regrading import Regrading
-from nncourse.gradebook.writer import MarkWriter, refresh_late_penalties
-from nncourse.grading.autograded import write_results
-from nncourse.grading.confirming import doubt_if_untouched, show_questions
-from nncourse.grading.dispatch import grade_each
 from nncourse.grading.job import Breakdown, Graded, Results
-from nncourse.grading.progress import Progress, printable, summarise
+from nncourse.grading.launcher import Kind
+from nncourse.grading.pool import Pool
 from nncourse.grading.settings import Grader
-from nncourse.grading.solution import Solution
+lazy from nncourse.gradebook.mirror import mirror_source
+lazy from nncourse.gradebook.regrading import Regrading
+lazy from nncourse.gradebook.writer import MarkWriter, refresh_late_penalties
+lazy from nncourse.grading.autograded import write_results
+lazy from nncourse.grading.confirming import doubt_if_untouched, show_questions
+lazy from nncourse.grading.dispatch import grade_each
+lazy from nncourse.grading.progress import Progress, printable, summarise
+lazy from nncourse.grading.solution import Solution
 
 # What an odd file or name can cause. It must not stop the rest of the class.
 _ONE_STUDENTS = (OSError, ValueError, OverflowError, RecursionError, MemoryError)
@@ -47,7 +53,7 @@ def grade_class(
     run = _Run(course, assignment, notebooks, options)
     name = assignment.name
     chosen = [s for s in course.students(name, students) if s not in course.excluded_students]
-    with course.lock(name), course.gradebook() as gradebook:
+    with course.lock(name), run.head_start(chosen, force), course.gradebook() as gradebook:
         writer = MarkWriter(course, gradebook, assignment, mirror_source(gradebook, assignment))
         if not options.create_student and (
             unknown := [s for s in chosen if not writer.has_student(s)]
@@ -76,8 +82,21 @@ class _Run:
             notebooks=tuple(master.name for master in self._masters),
             not_overwritten=tuple(options.exclude_overwriting.get(assignment.name, ())),
         )
-        self._regrading = Regrading(assignment)
+        self._pool = Pool()
         self.records: dict[str, dict[str, Record]] = {}
+
+    @cached_property
+    def _regrading(self) -> Regrading:
+        return Regrading(self.assignment)
+
+    @contextmanager
+    def head_start(self, students: list[str], force: bool) -> Iterator[None]:
+        """If workers are sure to be needed, they do their imports while the gradebook opens."""
+        with closing(self._pool):
+            due = (force or not self._folder(student).exists() for student in students)
+            if any(due) and not self._settings.scheduler:
+                self._pool.prepare(Kind.of(self._blank_job))
+            yield
 
     def grade(self, students: list[str], writer: MarkWriter, force: bool) -> None:
         began, name = time.monotonic(), self.assignment.name
@@ -135,7 +154,9 @@ class _Run:
             return
         solution = None
         submissions = map(self._submission, students)
-        with closing(grade_each(self._blank_job, submissions, self._settings)) as results:
+        with closing(
+            grade_each(self._blank_job, submissions, self._settings, self._pool)
+        ) as results:
             for (student, submitted), outcome, solved in results:
                 if self._blank_job.method.execute and not isinstance(outcome, Breakdown):
                     solution = solution or self._solution(solved)

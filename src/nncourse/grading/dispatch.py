@@ -12,19 +12,22 @@ from nncourse.files import Files
 from nncourse.grading.cluster import on_cluster
 from nncourse.grading.job import Breakdown, Job, Results
 from nncourse.grading.outside import outside_tests
-from nncourse.grading.pool import on_this_machine
+from nncourse.grading.pool import Pool, on_this_machine
 from nncourse.grading.settings import Grader
 from nncourse.grading.solution import solution_job
 
 
 def grade_each[Key](
-    blank: Job, submissions: Iterable[tuple[Key, Files]], settings: Grader
+    blank: Job, submissions: Iterable[tuple[Key, Files]], settings: Grader, pool: Pool
 ) -> Generator[tuple[Key, Results | Breakdown, Results]]:
-    """Each outcome, with that of the instructor's solution. Few jobs are in memory at once."""
+    """Each outcome, with that of the instructor's solution. Few jobs are in memory at once.
+
+    `pool` is used, and closed, unless the settings name a cluster.
+    """
     if settings.scheduler:
         place = on_cluster(settings.scheduler)
     else:
-        place = on_this_machine(settings.workers or cpu_count())
+        place = on_this_machine(pool, settings.workers or cpu_count())
     waiting = iter(submissions)
     running: dict[Future[Results], Key] = {}
     with place as workers:

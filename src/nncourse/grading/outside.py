@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from nncourse import checks
 from nncourse.course.assignment import Master
 from nncourse.grading import dataflow
 from nncourse.notebook import code
 from nncourse.repair.placed import Placed
+lazy from nncourse import checks
 
-_LIBRARY = f"{checks.__name__}."
+_LIBRARY = "nncourse.checks."
 _NO_CHECK = {f"{_LIBRARY}awaiting_answers", f"{_LIBRARY}summary"}
 
 

@@ -10,6 +10,7 @@ from nncourse.files import Files
 from nncourse.gradebook.records import Record
 from nncourse.grading.dispatch import grade_each
 from nncourse.grading.job import Breakdown
+from nncourse.grading.pool import Pool
 from nncourse.grading.settings import Grader
 
 
@@ -23,7 +24,7 @@ def grade_notebooks(
     grader = Grader.of(course, **settings)
     blank = grader.job(course, assignment)
     records = {}
-    with closing(grade_each(blank, submissions.items(), grader)) as results:
+    with closing(grade_each(blank, submissions.items(), grader, Pool())) as results:
         for name, outcome, _ in results:
             if isinstance(outcome, Breakdown):
                 raise CourseError(f"The grader broke down on {name} ({outcome}).")

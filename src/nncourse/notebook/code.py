@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
-from IPython.core.inputtransformer2 import TransformerManager
+lazy from IPython.core.inputtransformer2 import TransformerManager
 
 # Longer cells are still run, but not looked into: parsing takes some 100 times their size.
 _LONGEST = 200_000

@@ -34,15 +34,12 @@ class ForkServer:
     def __init__(
         self,
         home: Path,
-        modules: Iterable[str],
+        shell: Shell,
         restrictions: Restrictions | None,
         private: Iterable[int],
     ) -> None:
         """`private` are the worker's file descriptors, which no submission may inherit."""
-        gc.disable()
-        shell = Shell.prepared(modules)
         gc.freeze()  # or the collector would copy the libraries' pages into every fork
-        gc.enable()
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._pid = os.fork()
         if self._pid == 0:

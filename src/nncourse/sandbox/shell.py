@@ -22,6 +22,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import traceback
 from collections.abc import Iterable
@@ -87,12 +88,16 @@ class Shell(InteractiveShell):
     @classmethod
     def prepared(cls, modules: Iterable[str]) -> Shell:
         """Do once what every submission would do: the imports, and their first use."""
+        gc.disable()  # imports leave little garbage, and much to search
         config = Config({"HistoryManager": {"enabled": False}})
-        shell = cls.instance(config=config, display_pub_class=_Publisher)
+        with tempfile.TemporaryDirectory() as profile:
+            shell = cls.instance(config=config, display_pub_class=_Publisher, ipython_dir=profile)
         warm_up([import_quietly(name) for name in modules])
         _use_nameless_semaphores()
         _start_processes_by_forking()
         shell.outputs, shell.execution_count = Outputs(), 0
+        gc.freeze()
+        gc.enable()
         return shell
 
     def enable_gui(self, gui: str | None = None) -> None:
