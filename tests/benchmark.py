@@ -43,6 +43,11 @@ def timed(folder, *command):
     return time.perf_counter() - began, peaks
 
 
+def stolen_seconds():
+    """What a virtual machine's host gave to others. The clock counts it, and CPU time does not."""
+    return psutil.cpu_times().steal / psutil.cpu_count()
+
+
 def marks(course):
     query = """select a.student_id, c.name, g.auto_score from grade g
         join base_cell c on c.id = g.cell_id join submitted_notebook n on n.id = g.notebook_id
@@ -120,10 +125,12 @@ def measure(bench, arguments):
 
     stock = bench.course(sample, stock=True)
     baseline = scaled(bench.autograde(stock)[0])
-    times, floors = [], []
+    times, floors, withheld = [], [], []
     for _ in range(arguments.rounds):  # in turn, since a shared machine's speed drifts
-        seconds, peaks = bench.autograde(ours := bench.course(bench.students))
+        ours, before = bench.course(bench.students), stolen_seconds()
+        seconds, peaks = bench.autograde(ours)
         times.append(seconds)
+        withheld.append(f"{(stolen_seconds() - before) / seconds:.0%}")
         floors.append(bench.floor(ours))
     print(f"{bench.assignment}: {size} submissions, {CORES} cores; stock ran on {len(sample)}")
     report("stock", baseline)
@@ -141,6 +148,7 @@ def measure(bench, arguments):
     report("floor", median(map(sum, floors)), baseline)
     multiples = [f"{took / sum(floor):.2f}" for took, floor in zip(times, floors, strict=True)]
     print(f"  nncourse over the floor, in each round: {', '.join(multiples)}")
+    print(f"  share of nncourse's time that the host withheld: {', '.join(withheld)}")
     if size >= 3 and not arguments.no_loops:
         looping = bench.course(bench.students)
         made_up_class.add_endless_loops(looping, bench.assignment, bench.students, bench.seed)
