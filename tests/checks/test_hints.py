@@ -121,6 +121,14 @@ def pair(x):
     assert "at `x + 2`" not in notebook.run('checks.run("twice")')
 
 
+def test_a_search_that_runs_out_of_steps_never_stops_a_library_half_way(notebook):
+    library = "def busy():\n state.append(1)\n for _ in range(40_000): idle()\n state.pop()"
+    notebook.run("library = {'state': [], 'idle': eval('lambda: 0', {})}")
+    notebook.run(f"exec({library!r}, library); busy = library['busy']")
+    assert "wrong-value" in notebook.answer("busy()\nreturn k * np.var(x) + x[0] ** 3")
+    assert notebook.run("print(library['state'])") == "[]\n"
+
+
 def test_an_overwritten_name_is_named(notebook):
     notebook.answer(RIGHT)
     notebook.run("spread = spread(np.ones(2), 1)")

@@ -13,6 +13,16 @@ PAPERS = {
     "an edit would crash": {
         "line": LINE.format("if len(x) < 0: __import__('os').abort()\n    return x")
     },
+    "an edit would exhaust the memory": {
+        "line": LINE.format("n = 10**5\n    np.ones((n // n, n // 2))\n    return x")
+    },
+    "counts its calls": {
+        "line": "calls = []\n" + LINE.format("calls.append(1)\n    return x"),
+        "line-gradient": GRADIENT.format(
+            "e = slope * x + intercept - y + len(calls)\n"
+            "    return {'slope': 2 * np.mean(e * x), 'intercept': 2 * np.mean(e)}"
+        ),
+    },
     "dumps hidden inputs": {
         "line": LINE.format(SHOWN_ONLY.format("print('SE' + 'EN'); raise OSError('SE' + 'EN')"))
     },
@@ -35,6 +45,7 @@ def test_hints():
 
     assert list(map(outcome, marks.values())) == list(map(outcome, plain.marks(papers)))
     assert "line 2 of your cell, at `slope / x`" in marks["slip"]["line-check"].message
+    assert marks["counts its calls"]["line-gradient-check"].score == 2
     hidden = marks["dumps hidden inputs"]["line-check"]
     assert hidden.hidden and "OSError" in hidden.message and "SEEN" not in hidden.message
     assert "To try it yourself:\n    line(np.array([" in hidden.message

@@ -110,10 +110,10 @@ class Trials:
 
         def count(frame: FrameType, event: str, argument: Any) -> Any:
             self._steps_left -= 1
+            if frame.f_globals is not self._names:
+                return None  # a library that is stopped half-way could be left with other settings
             if self._steps_left < limit:
                 raise _TooLong
-            if frame.f_globals is not self._names:
-                return None
             if event == "line":
                 self._lines.add((frame.f_code.co_name, frame.f_lineno))
             return count

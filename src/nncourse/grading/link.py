@@ -16,6 +16,7 @@ from nncourse.sandbox.replay import NotebookOutOfTime, Replaying
 from nncourse.sandbox.sessions import Question, Stopped
 
 _NO_STAND_INS = pickle.dumps({}, PROTOCOL)
+_ABOUT_THE_CODE = ("cells", "bypasses")  # requests of a search for a hint, which read no value
 
 
 class Links:
@@ -60,7 +61,7 @@ class Links:
             return True
         if "handle" in request:  # a model, which came from a call or a value in this same run
             return self._looked_at_a_value
-        if "arguments" not in request:
+        if "arguments" not in request and request.get("hint") not in _ABOUT_THE_CODE:
             # Reading a value can run its methods, which could call a stand-in.
             self._looked_at_a_value = True
             return request["stand_ins"] != _NO_STAND_INS
@@ -102,9 +103,12 @@ class Links:
             raise CheckFailed(STOPPED, f"`{name}` was stopped: {stop}.") from None
 
     def _ask_for_a_hint(self, request: Message, call_back: Exchange) -> Message:
-        """The code that runs is an edited copy, so what befalls it is not held against anyone."""
-        seconds = self._patience.for_hint()
+        """The code that runs is an edited copy, so what befalls it is not held against anyone.
+
+        No edit gives a function a place to keep things, so it needs a fork only if it did before.
+        """
+        seconds, in_a_fork = self._patience.for_hint(), self._may_leave_a_trace(request)
         try:
-            return self._process.ask_in_passing(Question(request, call_back, seconds, True))
+            return self._process.ask_in_passing(Question(request, call_back, seconds, in_a_fork))
         except Stopped, NotebookOutOfTime:
             raise CheckFailed(STOPPED, "The search for a hint was stopped.") from None
