@@ -154,9 +154,8 @@ class _Run:
             return
         solution = None
         submissions = map(self._submission, students)
-        with closing(
-            grade_each(self._blank_job, submissions, self._settings, self._pool)
-        ) as results:
+        results = grade_each(self._blank_job, submissions, self._settings, self._pool)
+        with closing(results):
             for (student, submitted), outcome, solved in results:
                 if self._blank_job.method.execute and not isinstance(outcome, Breakdown):
                     solution = solution or self._solution(solved)
