@@ -39,7 +39,6 @@ class ForkServer:
         private: Iterable[int],
     ) -> None:
         """`private` are the worker's file descriptors, which no submission may inherit."""
-        gc.freeze()  # or the collector would copy the libraries' pages into every fork
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._pid = os.fork()
         if self._pid == 0:

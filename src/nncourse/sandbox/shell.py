@@ -96,7 +96,7 @@ class Shell(InteractiveShell):
         _use_nameless_semaphores()
         _start_processes_by_forking()
         shell.outputs, shell.execution_count = Outputs(), 0
-        gc.freeze()
+        gc.freeze()  # or the collector would copy the libraries' pages into every fork
         gc.enable()
         return shell
 
