@@ -35,6 +35,7 @@ def test_a_dead_worker_or_importer_is_replaced(tmp_path):
 
         (worker,) = importer.children()
         importer.kill()
+        importer.wait()  # or the second try could go to one that is still dying
         worker.kill()
         assert score() == 10
         (importer,) = importers()
